@@ -1,0 +1,141 @@
+// Package kube is a small Kubernetes client. It leaves out client-go's typed
+// clients, which would double the size of the module binary.
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// requestTimeout is short because callers retry: a server that has lost its etcd accepts requests and never answers.
+const requestTimeout = 15 * time.Second
+
+// Client talks to one API endpoint. Its methods make a single attempt; wrap them in [Retry] to ride out a restart.
+type Client struct {
+	config *rest.Config
+	rest   *rest.RESTClient
+}
+
+// Connect returns a client for the current context of a kubeconfig file. It sends no request.
+func Connect(kubeconfig string) (*Client, error) {
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}
+	loaded, err := rules.Load()
+	if err != nil {
+		return nil, fmt.Errorf("read kubeconfig %s: %w", kubeconfig, err)
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("read kubeconfig %s: %w", kubeconfig, err)
+	}
+	return ForConfig(config)
+}
+
+// ForConfig returns a client for a REST configuration, which it does not modify.
+func ForConfig(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, metav1.Unversioned)
+
+	config = rest.CopyConfig(config)
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType = runtime.ContentTypeJSON
+	config.UserAgent = "kuberefit"
+	config.WarningHandler = rest.NoWarnings{}
+	config.Timeout = requestTimeout
+	config.QPS, config.Burst = 50, 100
+
+	client, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("set up a client for %s: %w", config.Host, err)
+	}
+	return &Client{config: config, rest: client}, nil
+}
+
+// At returns a client with the same credentials for one API server, given as host:port.
+func (c *Client) At(endpoint string) (*Client, error) {
+	config := rest.CopyConfig(c.config)
+	config.Host = "https://" + endpoint
+	// Every serving certificate of kubeadm's has this name, whichever addresses it lists.
+	config.ServerName = "kubernetes"
+	// A proxy meant for downloads must not come between control-plane nodes.
+	config.Proxy = http.ProxyURL(nil)
+	return ForConfig(config)
+}
+
+// Server returns the URL that the client talks to.
+func (c *Client) Server() string { return c.config.Host }
+
+// Transport returns a round tripper that carries the client's credentials.
+func (c *Client) Transport() (http.RoundTripper, error) { return rest.TransportFor(c.config) }
+
+// Get reads the object at an API path.
+func (c *Client) Get(ctx context.Context, path string, into any) error {
+	return do(ctx, c.rest.Get().AbsPath(path), nil, into)
+}
+
+// Create posts an object to a collection or subresource. into may be nil.
+// A 429 comes back at once, since for an eviction it is an answer and not a reason to wait.
+func (c *Client) Create(ctx context.Context, path string, object, into any) error {
+	return do(ctx, c.rest.Post().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeJSON).MaxRetries(0), object, into)
+}
+
+// Patch changes the object at an API path. into may be nil.
+func (c *Client) Patch(ctx context.Context, path string, kind types.PatchType, patch, into any) error {
+	return do(ctx, c.rest.Patch(kind).AbsPath(path), patch, into)
+}
+
+// Delete removes the object at an API path. options may be nil.
+func (c *Client) Delete(ctx context.Context, path string, options *metav1.DeleteOptions) error {
+	if options == nil {
+		options = &metav1.DeleteOptions{}
+	}
+	return do(ctx, c.rest.Delete().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeJSON), options, nil)
+}
+
+// Ready returns nil when the server's authenticated /readyz passes, and otherwise names the failing checks.
+func (c *Client) Ready(ctx context.Context) error {
+	body, err := c.rest.Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
+	if err == nil {
+		return nil
+	}
+	var failing []string
+	for line := range strings.Lines(string(body)) {
+		if check, ok := strings.CutPrefix(line, "[-]"); ok {
+			failing = append(failing, strings.Fields(check + " ?")[0])
+		}
+	}
+	if len(failing) > 0 {
+		return fmt.Errorf("/readyz fails at %s", strings.Join(failing, ", "))
+	}
+	return err
+}
+
+func do(ctx context.Context, request *rest.Request, body, into any) error {
+	if body != nil {
+		encoded, err := json.Marshal(body)
+		if err != nil {
+			return err
+		}
+		request = request.Body(encoded)
+	}
+	result := request.Do(ctx)
+	// Error, unlike Raw, decodes the server's Status with its message and causes.
+	if err := result.Error(); err != nil {
+		return err
+	}
+	if into == nil {
+		return nil
+	}
+	raw, _ := result.Raw()
+	return json.Unmarshal(raw, into)
+}

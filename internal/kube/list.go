@@ -1,0 +1,39 @@
+package kube
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const pageSize = "500"
+
+// Selector narrows a list. The zero value selects everything.
+type Selector struct {
+	Labels string
+	Fields string
+}
+
+// List reads a whole collection, page by page.
+func List[T any](ctx context.Context, c *Client, path string, selector Selector) ([]T, error) {
+	var items []T
+	for next := ""; ; {
+		var page struct {
+			Metadata metav1.ListMeta `json:"metadata"`
+			Items    []T             `json:"items"`
+		}
+		request := c.rest.Get().AbsPath(path).Param("limit", pageSize)
+		for name, value := range map[string]string{"labelSelector": selector.Labels, "fieldSelector": selector.Fields, "continue": next} {
+			if value != "" {
+				request = request.Param(name, value)
+			}
+		}
+		if err := do(ctx, request, nil, &page); err != nil {
+			return nil, err
+		}
+		items = append(items, page.Items...)
+		if next = page.Metadata.Continue; next == "" {
+			return items, nil
+		}
+	}
+}
