@@ -1,0 +1,116 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+
+# Tools and scratch files live outside the checkout, which is also the collection that gets shipped.
+KUBEREFIT_CACHE ?= $(HOME)/.cache/kuberefit
+TOOLS := $(KUBEREFIT_CACHE)/tools
+SCRATCH := $(KUBEREFIT_CACHE)/checkouts/$(firstword $(shell echo '$(CURDIR)' | cksum))
+
+ANSIBLE_CORE := 2.20.3
+GOLANGCI_LINT := 2.12.2
+SHELLCHECK := 0.11.0
+TOOL_PATH := $(TOOLS)/ansible-$(ANSIBLE_CORE)/bin:$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin:$(TOOLS)/shellcheck-$(SHELLCHECK)/bin
+
+VERSION := $(shell sed -n 's/^version: *//p' galaxy.yml)
+TARBALL := dist/kuberefit-kubeadm-$(VERSION).tar.gz
+GALAXY_LIMIT := 20000000
+ARCHITECTURES := amd64 arm64
+MODULES = $(basename $(notdir $(wildcard plugins/modules/*.py)))
+COLLECTION := $(SCRATCH)/collections/ansible_collections/kuberefit/kubeadm
+
+export KUBEREFIT_CACHE
+export PATH := $(TOOL_PATH):$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(SCRATCH)/collections
+# The flags of the shipped binary, so that builds, linters and tests share compiled packages.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
+.PHONY: help env link go tools build dist lint lint-go lint-ansible lint-scripts \
+	test test-unit test-shipping test-molecule test-e2e demo clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+env: link ## Print the environment of these targets, for: eval "$(make env)"
+	@echo "export PATH='$(TOOL_PATH)':\"\$$PATH\""
+	@$(foreach name,KUBEREFIT_CACHE ANSIBLE_COLLECTIONS_PATH CGO_ENABLED GOFLAGS,echo "export $(name)='$($(name))'";)
+
+link:
+	@[ '$(COLLECTION)' -ef . ] || { mkdir -p '$(dir $(COLLECTION))'; ln -sfn '$(CURDIR)' '$(COLLECTION)'; }
+
+go:
+	@command -v go >/dev/null || { echo 'Go is not on PATH: install Go 1.26 or later.' >&2; exit 1; }
+
+install-tool = @scripts/install-tool.sh '$(TOOLS)/$(1)' $(2)
+
+tools: go link ## Install the pinned linters, Ansible and Kubernetes programs
+	$(call install-tool,ansible-$(ANSIBLE_CORE),python=3.12 ansible-core=$(ANSIBLE_CORE) molecule=25.12.0 ansible-lint=26.3.0 ruff=0.16.9 mypy=1.20.0)
+	$(call install-tool,golangci-lint-$(GOLANGCI_LINT),golangci-lint=$(GOLANGCI_LINT))
+	$(call install-tool,shellcheck-$(SHELLCHECK),shellcheck=$(SHELLCHECK))
+	$(call install-tool,etcd-3.4.16,etcd=3.4.16)
+	$(call install-tool,kubernetes-1.34.3,kubernetes-server=1.34.3 kubernetes-client=1.34.3)
+	$(call install-tool,kubernetes-1.33.4,kubernetes-server=1.33.4)
+	$(call install-tool,kubernetes-1.30.3,kubernetes-server=1.30.3)
+
+build: go link ## Build the modules for this machine's architecture into dist/, if the sources changed
+	@python3 plugins/plugin_utils/binaries.py "$$(go env GOHOSTARCH)"
+
+dist: tools ## Build the release tarball and the bare modules
+	@python3 plugins/plugin_utils/binaries.py $(ARCHITECTURES)
+	@rm -rf dist/library
+	@for arch in $(ARCHITECTURES); do \
+		library=dist/library/linux-$$arch; \
+		mkdir -p $$library; \
+		gzip -dc dist/linux-$$arch.gz >$$library/kuberefit; \
+		chmod 755 $$library/kuberefit; \
+		for module in $(MODULES); do ln -s kuberefit $$library/$$module; done; \
+	done
+	ansible-galaxy collection build --force --output-path dist
+	@size=$$(wc -c <$(TARBALL)); echo "$(TARBALL): $$size bytes"; \
+	[ $$size -lt $(GALAXY_LIMIT) ] || { rm $(TARBALL); echo 'Galaxy accepts only tarballs under $(GALAXY_LIMIT) bytes.' >&2; exit 1; }
+
+lint: lint-go lint-ansible lint-scripts ## Run every linter
+
+lint-go: tools
+	golangci-lint run ./...
+	cd tests && golangci-lint run --build-tags lab,shipping ./...
+
+lint-ansible: tools
+	ansible-lint --offline
+
+lint-scripts: tools
+	ruff check --no-cache
+	ruff format --no-cache --check
+	mypy --cache-dir '$(SCRATCH)/mypy'
+	shellcheck .ci/run scripts/*.sh plugins/modules/*.sh
+
+test-unit: tools ## Run the Go tests with the race detector, some against a real API server
+	CGO_ENABLED=1 go test -race ./...
+	cd tests && CGO_ENABLED=1 go test -race ./...
+
+test-shipping: dist ## Install the collection in each supported way and run it with real Ansible
+	cd tests && go test -tags shipping -count 1 -timeout 20m ./shipping/
+
+test-molecule: tools build ## Upgrade a lab cluster through Molecule (needs root)
+	cd tests && go build -o '$(SCRATCH)/lab' ./cmd/lab
+	'$(SCRATCH)/lab' run --layout kubespray -- molecule test -s upgrade
+
+test-e2e: tools build ## Run the long end-to-end tests on lab clusters (needs root)
+	cd tests && go test -tags lab -count 1 -timeout 80m -p 1 -v ./e2e/ ./lab/...
+
+demo: tools build ## Start a lab cluster, then preview and run an upgrade (needs root)
+	cd tests && go run ./cmd/demo
+
+test: tools lint test-unit test-shipping ## Run the linters and every test but test-e2e
+ifeq ($(shell id -u),0)
+	@$(MAKE) test-molecule
+	@echo 'Passed: lint, test-unit, test-shipping, test-molecule.'
+else
+	@echo 'Passed: lint, test-unit, test-shipping. Left out, since they need root: test-molecule, and the shipping tests of become and noexec mounts.'
+	@[ '$(CI)' != true ] || { echo 'Under CI nothing may be left out.' >&2; exit 1; }
+endif
+
+clean: ## Remove what was built from this checkout; the tools stay
+	rm -rf dist '$(SCRATCH)'
