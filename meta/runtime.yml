@@ -1,0 +1,30 @@
+---
+requires_ansible: ">=2.16.0"
+plugin_routing:
+  modules:
+    addons_update:
+      action_plugin: kuberefit.kubeadm.dispatch
+    control_plane_info:
+      action_plugin: kuberefit.kubeadm.dispatch
+    control_plane_update:
+      action_plugin: kuberefit.kubeadm.dispatch
+    kube_vip_kubeconfig:
+      action_plugin: kuberefit.kubeadm.dispatch
+    kubeadm_phase:
+      action_plugin: kuberefit.kubeadm.dispatch
+    kubeadm_upgrade:
+      action_plugin: kuberefit.kubeadm.dispatch
+    kubelet_upgrade:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_drain:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_info:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_recover:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_stage:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_taint:
+      action_plugin: kuberefit.kubeadm.dispatch
+    upgrade_plan:
+      action_plugin: kuberefit.kubeadm.dispatch
