@@ -1,0 +1,112 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
+
+	"github.com/kuberefit/kuberefit/tests/lab/internal/topology"
+)
+
+const bridgeName = "hub0"
+
+// setUpHub makes the bridge. The hub has no other link and no default route.
+func setUpHub(spec topology.Spec) error {
+	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: bridgeName, HardwareAddr: mac(topology.HubIP)}}); err != nil {
+		return fmt.Errorf("adding the bridge: %w", err)
+	}
+	return configure(bridgeName, topology.HubIP, spec)
+}
+
+// plugIn connects the network namespace of pid to the bridge.
+func plugIn(node topology.Node, pid int) error {
+	bridge, err := netlink.LinkByName(bridgeName)
+	if err != nil {
+		return err
+	}
+	// After a reboot the kernel may not have freed the old link yet.
+	if old, err := netlink.LinkByName(node.Name); err == nil {
+		_ = netlink.LinkDel(old)
+	}
+	attrs := netlink.NewLinkAttrs()
+	attrs.Name, attrs.MasterIndex = node.Name, bridge.Attrs().Index
+	veth := netlink.NewVeth(attrs)
+	veth.PeerName, veth.PeerNamespace, veth.PeerHardwareAddr = "eth0", netlink.NsPid(pid), mac(node.IP)
+	if err := netlink.LinkAdd(veth); err != nil {
+		return fmt.Errorf("adding the link: %w", err)
+	}
+	return netlink.LinkSetUp(veth)
+}
+
+// setUpNodeNetwork runs inside a node at each boot.
+func setUpNodeNetwork(node topology.Node, spec topology.Spec) error {
+	if err := configure("eth0", node.IP, spec); err != nil {
+		return err
+	}
+	// kubeadm finds a node's address by its default route.
+	return errors.Join(
+		netlink.RouteAdd(&netlink.Route{Gw: net.ParseIP(topology.HubIP)}),
+		os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o644))
+}
+
+// configure gives a link its address, and routes to the pods of the other nodes.
+func configure(name, ip string, spec topology.Spec) error {
+	loopback, loErr := netlink.LinkByName("lo")
+	link, linkErr := netlink.LinkByName(name)
+	addr, addrErr := netlink.ParseAddr(ip + "/24")
+	if err := errors.Join(loErr, linkErr, addrErr); err != nil {
+		return err
+	}
+	errs := []error{netlink.LinkSetUp(loopback), netlink.AddrAdd(link, addr), netlink.LinkSetUp(link)}
+	for _, node := range spec.Nodes() {
+		if node.IP == ip {
+			continue
+		}
+		_, pods, err := net.ParseCIDR(node.PodCIDR)
+		if err != nil {
+			return err
+		}
+		errs = append(errs, netlink.RouteAdd(&netlink.Route{Dst: pods, Gw: net.ParseIP(node.IP)}))
+	}
+	return errors.Join(errs...)
+}
+
+// mac follows from the address, so that neighbours' caches stay right over a reboot.
+func mac(ip string) net.HardwareAddr {
+	return append(net.HardwareAddr{0x02, 0}, net.ParseIP(ip).To4()...)
+}
+
+// InHub runs f on a thread in the hub's network namespace. Goroutines that f starts are not in it.
+func (d Dir) InHub(f func() error) error {
+	pid, err := d.HubPID()
+	if err != nil {
+		return fmt.Errorf("the cluster is not running: %w", err)
+	}
+	hub, err := netns.GetFromPid(pid)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = hub.Close() }()
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		home, err := netns.Get()
+		if err == nil {
+			if err = netns.Set(hub); err == nil {
+				err = f()
+			}
+			// A thread that cannot go home stays locked, and so ends with this goroutine.
+			if netns.Set(home) == nil {
+				runtime.UnlockOSThread()
+			}
+			_ = home.Close()
+		}
+		result <- err
+	}()
+	return <-result
+}

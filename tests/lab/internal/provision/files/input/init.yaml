@@ -1,0 +1,22 @@
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+{{- if .Node.Worker}}
+nodeRegistration: {taints: []}
+{{- end}}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v{{.From}}
+controlPlaneEndpoint: {{.Endpoint}}
+networking: {podSubnet: 10.244.0.0/16}
+---
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+# The size of the conntrack table is a setting of the whole machine.
+conntrack: {maxPerCore: 0}
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+# Nodes share one disk with everything else on the machine.
+evictionHard: {memory.available: 100Mi, nodefs.available: 500Mi}
+imageGCHighThresholdPercent: 100

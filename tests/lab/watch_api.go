@@ -1,0 +1,64 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+)
+
+const apiInterval = 250 * time.Millisecond
+
+// apiWatch asks all API servers at once whether they are ready, round after round.
+type apiWatch struct {
+	api     *api
+	most    int
+	outages []Outage
+	// previous is the last round's failures.
+	previous map[string]string
+}
+
+func (w *apiWatch) run(ctx context.Context) {
+	for tick := time.Tick(apiInterval); ; <-tick {
+		asked, down := time.Now(), map[string]string{}
+		var mu sync.Mutex
+		var round sync.WaitGroup
+		for node := range w.api.servers {
+			round.Go(func() {
+				if err := w.api.ready(ctx, node); err != nil {
+					mu.Lock()
+					defer mu.Unlock()
+					down[node] = briefReason(err)
+				}
+			})
+		}
+		round.Wait()
+		if ctx.Err() != nil {
+			return
+		}
+		w.record(asked, time.Now(), down)
+	}
+}
+
+func (w *apiWatch) record(asked, answered time.Time, down map[string]string) {
+	if len(down) > 0 {
+		if !maps.EqualFunc(down, w.previous, func(_, _ string) bool { return true }) {
+			w.outages = append(w.outages, Outage{From: asked, Reasons: down})
+		}
+		w.outages[len(w.outages)-1].Until = answered
+	}
+	w.most, w.previous = max(w.most, len(down)), down
+}
+
+var failedCheck = regexp.MustCompile(`\[-\]\S+`)
+
+// briefReason keeps only the failed checks of /readyz's long answer.
+func briefReason(err error) string {
+	if failed := failedCheck.FindAllString(err.Error(), -1); failed != nil {
+		return strings.Join(failed, " ")
+	}
+	return fmt.Sprintf("%.200s", err)
+}
