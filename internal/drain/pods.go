@@ -1,0 +1,39 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kuberefit/kuberefit/internal/kube"
+)
+
+// movablePods lists the node's pods, without those that belong to the node and would only come back.
+func (n Node) movablePods(ctx context.Context, selector string) ([]corev1.Pod, error) {
+	var pods []corev1.Pod
+	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
+		pods, err = kube.List[corev1.Pod](ctx, n.Client, "/api/v1/pods", kube.Selector{Labels: selector, Fields: "spec.nodeName=" + n.Name})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the pods of node %s: %w", n.Name, err)
+	}
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		controller := metav1.GetControllerOf(&pod)
+		return mirror || controller != nil && controller.Kind == "DaemonSet"
+	}), nil
+}
+
+func toleratesCordon(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return cmp.Or(t.Key, corev1.TaintNodeUnschedulable) == corev1.TaintNodeUnschedulable &&
+			cmp.Or(t.Effect, corev1.TaintEffectNoSchedule) == corev1.TaintEffectNoSchedule && t.Value == ""
+	})
+}
+
+func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
