@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kuberefit/kuberefit/internal/await"
+	"github.com/kuberefit/kuberefit/internal/cri"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// APIServer is one control-plane node's API server.
+type APIServer struct {
+	Node     string
+	Endpoint string
+	// Version is the server's own answer, or its mirror pod's when it does not answer.
+	Version version.Version
+	// Problem is nil when the server is ready. That covers its etcd.
+	Problem error
+}
+
+// APIServers finds every API server of the cluster and asks each one directly, not through a load balancer.
+func APIServers(ctx context.Context, client *kube.Client) ([]APIServer, error) {
+	var pods []corev1.Pod
+	var nodes []corev1.Node
+	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
+		if pods, err = kube.List[corev1.Pod](ctx, client, "/api/v1/namespaces/kube-system/pods", kube.Selector{Labels: "component=kube-apiserver,tier=control-plane"}); err != nil {
+			return err
+		}
+		nodes, err = kube.List[corev1.Node](ctx, client, "/api/v1/nodes", kube.Selector{Labels: "node-role.kubernetes.io/control-plane"})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the API servers: %w", err)
+	}
+
+	var servers []APIServer
+	for _, pod := range pods {
+		servers = append(servers, APIServer{Node: pod.Spec.NodeName, Endpoint: pod.Annotations[staticpod.EndpointAnnotation], Version: cri.TagVersion(pod.Spec.Containers[0].Image)})
+	}
+	// A server that is out of service has no mirror pod, and must not go unnoticed.
+	for _, node := range nodes {
+		if !slices.ContainsFunc(servers, func(s APIServer) bool { return s.Node == node.Name }) {
+			servers = append(servers, APIServer{Node: node.Name, Problem: errors.New("it has no kube-apiserver pod")})
+		}
+	}
+	var probes sync.WaitGroup
+	for i := range servers {
+		if servers[i].Problem == nil {
+			probes.Go(func() { servers[i].Problem = servers[i].probe(ctx, client) })
+		}
+	}
+	probes.Wait()
+	return servers, nil
+}
+
+func (s *APIServer) probe(ctx context.Context, client *kube.Client) error {
+	direct, err := client.At(s.Endpoint)
+	if err != nil {
+		return err
+	}
+	if err := ready(ctx, direct); err != nil {
+		return err
+	}
+	var answer struct {
+		GitVersion version.Version `json:"gitVersion"`
+	}
+	if err := direct.Get(ctx, "/version", &answer); err != nil {
+		return err
+	}
+	s.Version = answer.GitVersion
+	return nil
+}
+
+// AwaitPeers is the gate before a control-plane node is disturbed: it waits until every other API server is ready.
+func AwaitPeers(ctx context.Context, client *kube.Client, self string, limit time.Duration) ([]APIServer, error) {
+	var servers []APIServer
+	err := await.Until(ctx, limit, "the other API servers to be ready before touching "+self, func(ctx context.Context) (err error) {
+		if servers, err = APIServers(ctx, client); err != nil {
+			return err
+		}
+		var problems []string
+		for _, server := range servers {
+			if server.Node != self && server.Problem != nil {
+				problems = append(problems, fmt.Sprintf("%s: %v", server.Node, server.Problem))
+			}
+		}
+		if len(problems) > 0 {
+			return errors.New(strings.Join(problems, "; "))
+		}
+		return nil
+	})
+	return servers, err
+}

@@ -1,0 +1,86 @@
+package cri
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	api "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+const (
+	pullAttempts = 3
+	pullTimeout  = 10 * time.Minute
+)
+
+// ImageRefs returns the id and the digests by which the node knows an image, or none when it lacks the image.
+func (r *Runtime) ImageRefs(ctx context.Context, image string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	answer, err := r.images.ImageStatus(ctx, &api.ImageStatusRequest{Image: &api.ImageSpec{Image: image}})
+	if err != nil || answer.Image == nil {
+		return nil, r.failed("look up "+image, err)
+	}
+	return append(answer.Image.RepoDigests, answer.Image.Id), nil
+}
+
+// Missing returns those of the images that the node lacks.
+func (r *Runtime) Missing(ctx context.Context, images []string) ([]string, error) {
+	var missing []string
+	for _, image := range images {
+		refs, err := r.ImageRefs(ctx, image)
+		if err != nil {
+			return nil, err
+		}
+		if len(refs) == 0 {
+			missing = append(missing, image)
+		}
+	}
+	return missing, nil
+}
+
+// Pull fetches the images that the node lacks and returns their names. It names every image that failed.
+func (r *Runtime) Pull(ctx context.Context, images []string) (pulled []string, err error) {
+	missing, err := r.Missing(ctx, images)
+	for _, image := range missing {
+		if failure := r.pull(ctx, image); failure != nil {
+			err = errors.Join(err, failure)
+			continue
+		}
+		pulled = append(pulled, image)
+	}
+	return pulled, err
+}
+
+func (r *Runtime) pull(ctx context.Context, image string) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, pullTimeout, errors.New("no success in "+pullTimeout.String()))
+	defer cancel()
+	for range pullAttempts {
+		if _, err = r.images.PullImage(ctx, &api.PullImageRequest{Image: &api.ImageSpec{Image: image}}); err == nil {
+			return nil
+		}
+	}
+	return r.failed("pull "+image, errors.Join(context.Cause(ctx), err))
+}
+
+// Tag returns an image's tag, or "" when it has none.
+func Tag(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	_, tag, _ := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
+	return tag
+}
+
+// TagVersion returns the version in an image's tag, or zero when it has none.
+// The "-0" of etcd's tags counts rebuilds and is no pre-release.
+func TagVersion(image string) version.Version {
+	// A tag cannot hold the "+" of build metadata, so kubeadm writes "_".
+	tag, _, _ := strings.Cut(Tag(image), "_")
+	if release, suffix, ok := strings.Cut(tag, "-"); ok && strings.Trim(suffix, "0123456789") == "" {
+		tag = release
+	}
+	parsed, _ := version.Parse(tag)
+	return parsed
+}

@@ -1,0 +1,146 @@
+// Package node observes the host that the module runs on, and keeps kuberefit's own files there.
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/internal/certs"
+	"github.com/kuberefit/kuberefit/internal/command"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/config"
+)
+
+// The paths that are built into kubeadm.
+const (
+	ConfigDir         = "/etc/kubernetes"
+	ManifestDir       = ConfigDir + "/manifests"
+	AdminConf         = ConfigDir + "/admin.conf"
+	KubeletConf       = ConfigDir + "/kubelet.conf"
+	KubeadmKubeletDoc = "/var/lib/kubelet/config.yaml"
+)
+
+// The files that Kubespray adds.
+const (
+	KubesprayConfig     = ConfigDir + "/kubeadm-config.yaml"
+	kubesprayKubeletDoc = ConfigDir + "/kubelet-config.yaml"
+)
+
+// Host is what a node can tell about itself with no API server.
+type Host struct {
+	// Name is the Node's name, which need not be the inventory's or the host's.
+	Name string `json:"name"`
+	Arch string `json:"arch"`
+	// APIEndpoint is the host:port of the node's API server, and empty on a worker.
+	APIEndpoint string             `json:"api_endpoint"`
+	Programs    []binaries.Program `json:"programs"`
+	// KubeletConfig is the file that the kubelet reads.
+	KubeletConfig string `json:"kubelet_config"`
+	CRISocket     string `json:"cri_socket"`
+	// Parked names the components that an interrupted run left out of service.
+	Parked []string `json:"parked"`
+}
+
+// Inspect observes the host. binDir may be empty: the programs are then looked for beside the kubelet.
+func Inspect(ctx context.Context, binDir string) (*Host, error) {
+	if _, err := os.Stat(KubeletConf); err != nil {
+		return nil, fmt.Errorf("this host has not joined a cluster, or the module does not run as root: %w", err)
+	}
+	identity, err := certs.FromKubeconfig(KubeletConf)
+	if err != nil {
+		return nil, fmt.Errorf("find the node's name: %w", err)
+	}
+	host := &Host{Name: strings.TrimPrefix(identity.Subject.CommonName, "system:node:"), Arch: runtime.GOARCH}
+	host.Parked = append([]string{}, staticpod.Parked(ManifestDir)...)
+
+	manifests, err := staticpod.Load(ManifestDir)
+	if err != nil {
+		return nil, err
+	}
+	if m := manifests[staticpod.APIServer]; m != nil {
+		if host.APIEndpoint = m.Endpoint(); host.APIEndpoint == "" {
+			return nil, fmt.Errorf("the API server's manifest lacks kubeadm's annotation %s", staticpod.EndpointAnnotation)
+		}
+	}
+	service, err := KubeletService(ctx)
+	if err != nil {
+		return nil, err
+	}
+	host.findKubeletSettings(service)
+	return host, host.findPrograms(ctx, service, binDir)
+}
+
+// KubeadmKubelet reports whether the kubelet reads the files that kubeadm writes.
+func (h *Host) KubeadmKubelet() bool { return h.KubeletConfig == KubeadmKubeletDoc }
+
+// Program returns an installed program; its Path is empty when the host lacks it.
+func (h *Host) Program(name string) binaries.Program {
+	if i := slices.IndexFunc(h.Programs, func(p binaries.Program) bool { return p.Name == name }); i >= 0 {
+		return h.Programs[i]
+	}
+	return binaries.Program{Name: name}
+}
+
+func (h *Host) findKubeletSettings(service Service) {
+	h.KubeletConfig = service.Flag("config")
+	if h.KubeletConfig == "" { // The kubelet is down.
+		h.KubeletConfig = KubeadmKubeletDoc
+		if hostfs.IsRegular(kubesprayKubeletDoc) {
+			h.KubeletConfig = kubesprayKubeletDoc
+		}
+	}
+	// The kubelet is the judge of its own file, and forgives more than we do.
+	file, _ := ReadConfig(h.KubeletConfig)
+	h.CRISocket = cmp.Or(service.Flag("container-runtime-endpoint"), file.Find(config.Kubelet).Text("containerRuntimeEndpoint"), defaultSocket())
+}
+
+func defaultSocket() string {
+	sockets := []string{"/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/var/run/cri-dockerd.sock"}
+	present := slices.IndexFunc(sockets, func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	})
+	return "unix://" + sockets[max(0, present)]
+}
+
+func (h *Host) findPrograms(ctx context.Context, service Service, binDir string) error {
+	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
+		path := command.Find(name, binDir, filepath.Dir(service.Path))
+		if name == filepath.Base(service.Path) {
+			path = service.Path
+		}
+		// A kubectl elsewhere, from a snap or a cloud SDK, is not the cluster's.
+		if name == "kubectl" && filepath.Dir(path) != filepath.Dir(h.Program("kubeadm").Path) {
+			path = ""
+		}
+		if path == "" && name == "kubectl" {
+			continue
+		}
+		if path == "" {
+			return fmt.Errorf("%s is not installed, or bin_dir does not name its directory", name)
+		}
+		program, err := binaries.Inspect(ctx, name, path)
+		if err != nil {
+			return err
+		}
+		h.Programs = append(h.Programs, program)
+	}
+	return nil
+}
+
+// ReadConfig parses a configuration file.
+func ReadConfig(path string) (config.File, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return config.Parse(path, text)
+}

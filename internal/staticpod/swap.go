@@ -1,0 +1,204 @@
+package staticpod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kuberefit/kuberefit/internal/cri"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/kube"
+)
+
+const (
+	// An API server closes its listener at once and then waits for watches that never end.
+	// This is the time that ordinary requests in flight get.
+	apiServerGrace = 3 * time.Second
+	// Time for etcd to hand its leadership on.
+	defaultGrace = 10 * time.Second
+)
+
+// Runtime is the part of [cri.Runtime] that a hand-over uses.
+type Runtime interface {
+	Containers(ctx context.Context, namespace, pod, name string) ([]cri.Container, error)
+	Inspect(ctx context.Context, id string) (cri.Details, error)
+	Stop(ctx context.Context, id string, grace time.Duration) error
+	ImageRefs(ctx context.Context, image string) ([]string, error)
+}
+
+// Pods are the static pods of this node.
+type Pods struct {
+	Dir     string
+	Node    string
+	Runtime Runtime
+	// Credentials are for the API server's /readyz, which may refuse anonymous callers.
+	Credentials *kube.Client
+	// BackupDir receives each manifest that is replaced.
+	BackupDir string
+	// Timeout bounds the wait for each component.
+	Timeout time.Duration
+}
+
+// RolledBackError says that a swap failed and that the node runs what it ran before.
+type RolledBackError struct{ error }
+
+func (e RolledBackError) Unwrap() error { return e.error }
+
+// Swap starts each of these components once from its new manifest, and returns when all are ready. A manifest equal
+// to the present one is a plain restart. If one does not come up, the earlier manifests are put back.
+func (p *Pods) Swap(ctx context.Context, next Set) error {
+	present, err := Load(p.Dir)
+	if err != nil {
+		return err
+	}
+	if next[Etcd] != nil {
+		if err := CheckEtcdData(next[Etcd]); err != nil {
+			return err
+		}
+	}
+	if err := p.backUp(present, next); err != nil {
+		return err
+	}
+	defer p.unparkAll()
+
+	touched, failure := p.handOver(ctx, present, next)
+	if failure == nil || ctx.Err() != nil {
+		return failure
+	}
+	return p.rollBack(ctx, present, next, touched, failure)
+}
+
+func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string, failure error) error {
+	back := Set{}
+	for i, component := range touched {
+		// A member that came up on a new minor version may have raised the cluster's version.
+		raised := component == Etcd && i < len(touched)-1 && next[Etcd].Version().Minor() != present[Etcd].Version().Minor()
+		if present[component] != nil && !raised && len(Diff(present[component], next[component])) > 0 {
+			back[component] = present[component]
+		}
+	}
+	if len(back) == 0 {
+		return failure
+	}
+	if _, err := p.handOver(ctx, present, back); err != nil {
+		return fmt.Errorf("%w\nPutting the earlier manifests back failed too (copies are in %s): %w", failure, p.BackupDir, err)
+	}
+	restored := slices.DeleteFunc(slices.Clone(Components), func(component string) bool { return back[component] == nil })
+	return RolledBackError{fmt.Errorf("%w\nThe earlier %s on %s is back and ready", failure, strings.Join(restored, ", "), p.Node)}
+}
+
+// handOver returns the components that it began to start, in order.
+func (p *Pods) handOver(ctx context.Context, present, next Set) (touched []string, err error) {
+	groups := [][]string{{Etcd}, {APIServer}, {ControllerManager, Scheduler}}
+	next = maps.Clone(next)
+	if next[Etcd] != nil && present[APIServer] != nil {
+		// Left running, the API server would keep etcd from stopping and stall its own clients.
+		if err := p.park(ctx, APIServer, present[APIServer]); err != nil {
+			return nil, err
+		}
+		if next[APIServer] == nil {
+			next[APIServer] = present[APIServer]
+		}
+	}
+	for _, group := range groups {
+		earlier := map[string]startSet{}
+		for _, component := range group {
+			if next[component] == nil {
+				continue
+			}
+			touched = append(touched, component)
+			if earlier[component], err = p.replace(ctx, component, next[component]); err != nil {
+				return touched, err
+			}
+		}
+		for component, starts := range earlier {
+			if err := p.awaitReady(ctx, next[component], starts); err != nil {
+				return touched, err
+			}
+		}
+	}
+	return touched, nil
+}
+
+// replace writes the manifest and stops the outgoing process, and returns the starts that are not the new one's.
+func (p *Pods) replace(ctx context.Context, component string, m *Manifest) (startSet, error) {
+	outgoing, err := p.starts(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	path := livePath(p.Dir, component)
+	if hostfs.IsRegular(parkedPath(p.Dir, component)) && !hostfs.IsRegular(path) {
+		path = parkedPath(p.Dir, component)
+	}
+	if onDisk, err := Read(path); err != nil || len(Diff(onDisk, m)) > 0 {
+		if err := hostfs.Write(path, m.raw, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return newStartSet(outgoing), errors.Join(p.unpark(component), p.stop(ctx, m, outgoing))
+}
+
+// Around takes every component out of service, calls change, and brings them back in order.
+func (p *Pods) Around(ctx context.Context, change func(context.Context) error) error {
+	present, err := Load(p.Dir)
+	if err != nil {
+		return err
+	}
+	defer p.unparkAll()
+	// The controllers go first, while they can still give up their leases.
+	for _, component := range slices.Backward(Components) {
+		if m := present[component]; m != nil {
+			if err := p.park(ctx, component, m); err != nil {
+				return err
+			}
+		}
+	}
+	if err := change(ctx); err != nil {
+		return err
+	}
+	_, err = p.handOver(ctx, present, present)
+	return err
+}
+
+func (p *Pods) stop(ctx context.Context, m *Manifest, starts []cri.Container) error {
+	grace := defaultGrace
+	if m.pod.Name == APIServer {
+		delay, _ := time.ParseDuration(m.Flag("shutdown-delay-duration"))
+		grace = delay + apiServerGrace
+	}
+	for _, start := range starts {
+		if !start.Running {
+			continue
+		}
+		// The kubelet is stopping it too, and may remove it first.
+		if err := p.Runtime.Stop(ctx, start.ID, grace); err != nil && p.stillRuns(ctx, m, start.ID) {
+			return fmt.Errorf("%s: %w", m.pod.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p *Pods) stillRuns(ctx context.Context, m *Manifest, id string) bool {
+	starts, err := p.starts(ctx, m)
+	return err != nil || slices.ContainsFunc(starts, func(c cri.Container) bool { return c.ID == id && c.Running })
+}
+
+func (p *Pods) backUp(present, next Set) error {
+	if err := os.MkdirAll(p.BackupDir, 0o700); err != nil {
+		return err
+	}
+	for component, m := range next {
+		if old := present[component]; old != nil && len(Diff(old, m)) > 0 {
+			if err := hostfs.Write(filepath.Join(p.BackupDir, component+".yaml"), old.raw, 0o600); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Change is one setting that differs. Before or After is empty where the setting is absent.
+type Change struct {
+	// Path is dotted; named list items and flags go by their name: "apiServer.extraArgs.event-ttl".
+	Path   string `json:"path"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+}
+
+// String returns "path: before -> after".
+func (c Change) String() string {
+	return fmt.Sprintf("%s: %s -> %s", c.Path, cmp.Or(c.Before, "(unset)"), cmp.Or(c.After, "(unset)"))
+}
+
+const masked = "********"
+
+var secretPath = regexp.MustCompile(`(?i)(tokens?|password|passwd|secret|secret[-_]?(access[-_]?)?key|api[-_]?key|credentials?|certificateKey|peerpass)$`)
+
+// Diff compares two documents by meaning and returns the changes sorted by path. Either may be nil,
+// and they may be of any kind, a static pod included. These are not changes: the order of keys, of differently named
+// arguments, variables and volumes, and of certificate names; an empty value against an absent one;
+// the spelling of booleans and durations; v1beta3's form of arguments against v1beta4's.
+// Values of tokens, passwords and keys are masked, so that changes can be printed.
+func Diff(before, after *Document) []Change {
+	old, current := leaves(before), leaves(after)
+	all := maps.Clone(old)
+	maps.Copy(all, current)
+
+	var changes []Change
+	for _, path := range sortedKeys(all) {
+		same := sameMeaning
+		if strings.Contains(path, ".env.") || strings.Contains(path, ".extraEnvs.") {
+			same = func(a, b string) bool { return a == b }
+		}
+		if !slices.EqualFunc(old[path], current[path], same) {
+			changes = append(changes, Change{path, show(path, old[path]), show(path, current[path])})
+		}
+	}
+	return changes
+}
+
+func show(path string, values []string) string {
+	text := strings.Join(values, ", ")
+	if text != "" && secretPath.MatchString(path) && !strings.HasPrefix(text, "/") && !isBoolean(text) {
+		return masked
+	}
+	return text
+}
+
+func sameMeaning(a, b string) bool {
+	if a == b || isBoolean(a) && strings.EqualFold(a, b) {
+		return true
+	}
+	first, errFirst := time.ParseDuration(a)
+	second, errSecond := time.ParseDuration(b)
+	return errFirst == nil && errSecond == nil && first == second
+}
+
+func isBoolean(text string) bool {
+	return strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
+}
+
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return len(value) == 0
+	case []any:
+		return len(value) == 0
+	}
+	return value == nil || value == ""
+}

@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+)
+
+type planner struct {
+	cluster Cluster
+	goal    Goal
+	// controlPlanes and workers are the nodes that may be changed, in order.
+	controlPlanes, workers []Node
+	// others may not be changed.
+	others []Node
+	plan   Plan
+}
+
+// Build returns the steps from the observed cluster to the goal: none when it is already there. All API
+// servers come first, one node at a time, then the addons, then the kubelets. A cluster observed in the
+// middle of an interrupted plan gets the remainder of that plan.
+func Build(cluster Cluster, goal Goal) Plan {
+	goal.Version = cmp.Or(goal.Version, cluster.Version)
+	p := &planner{cluster: cluster, goal: goal, plan: Plan{From: cluster.Version, To: goal.Version, Steps: []Step{}}}
+	p.selectNodes()
+	p.check()
+
+	complete := len(p.apiServersLeftBehind()) == 0
+	if !goal.ControlPlaneOnly {
+		p.stage(complete)
+	}
+	p.controlPlane()
+	if complete {
+		p.addons()
+	}
+	if complete && !goal.ControlPlaneOnly {
+		p.kubelets()
+	}
+	return p.plan
+}
+
+func (p *planner) selectNodes() {
+	rank := map[string]int{}
+	for i, name := range p.goal.Nodes {
+		rank[name] = i
+	}
+	nodes := slices.Clone(p.cluster.Nodes)
+	slices.SortStableFunc(nodes, func(a, b Node) int {
+		return cmp.Or(urgency(b)-urgency(a), rank[a.Name]-rank[b.Name])
+	})
+	for _, node := range nodes {
+		_, selected := rank[node.Name]
+		switch {
+		case !selected && p.goal.Nodes != nil:
+			p.others = append(p.others, node)
+		case node.ControlPlane != nil:
+			p.controlPlanes = append(p.controlPlanes, node)
+		default:
+			p.workers = append(p.workers, node)
+		}
+	}
+}
+
+// urgency puts a node that is down or half done first, so that no second node is disturbed meanwhile.
+func urgency(node Node) int {
+	switch {
+	case node.ControlPlane != nil && node.ControlPlane.Unhealthy != "":
+		return 3
+	case node.ControlPlane != nil && node.ControlPlane.Unfinished:
+		return 2
+	case node.Cordon == OwnCordon:
+		return 1
+	}
+	return 0
+}
+
+// apiServersLeftBehind names the nodes whose API server this plan does not bring to the goal.
+func (p *planner) apiServersLeftBehind() []string {
+	var names []string
+	for _, node := range p.others {
+		if node.ControlPlane != nil && node.ControlPlane.Version.Less(p.goal.Version) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+func (p *planner) selected() []Node { return slices.Concat(p.controlPlanes, p.workers) }
+
+func (p *planner) add(step Step) { p.plan.Steps = append(p.plan.Steps, step) }
+
+func (p *planner) addons() {
+	if len(p.controlPlanes) == 0 {
+		return
+	}
+	for _, addon := range p.cluster.Addons {
+		step := Step{Pass: AddonsPass, Action: UpdateAddon, Subject: addon.Name, Changes: addon.Changes}
+		switch {
+		case len(addon.Changes) > 0:
+			step.Reason, step.Restarts = "it differs from the configuration", []string{addon.Name}
+		case addon.RollingOut:
+			step.Reason = "an earlier rollout has not finished"
+		default:
+			continue
+		}
+		p.add(step)
+	}
+}
+
+func (p *planner) stage(complete bool) {
+	var addonImages []string
+	for _, addon := range p.cluster.Addons {
+		if addon.Image != "" && complete && len(p.controlPlanes) > 0 {
+			addonImages = append(addonImages, addon.Image)
+		}
+	}
+	for _, node := range p.selected() {
+		images := addonImages
+		if node.ControlPlane != nil {
+			images = slices.Concat(node.ControlPlane.Images, images)
+		}
+		if len(images) > 0 || len(p.programChanges(node, "kubeadm", "kubelet", "kubectl")) > 0 {
+			reason := "fetch and verify the programs and images of " + p.goal.Version.String()
+			p.add(Step{Pass: StagePass, Action: Stage, Node: node.Name, Reason: reason, Images: images})
+		}
+	}
+}

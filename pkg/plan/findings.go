@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// Check is the stable name of a kind of finding. Later releases add more.
+type Check string
+
+// The checks.
+const (
+	// VersionCheck refuses downgrades and skipped minor versions.
+	VersionCheck Check = "version"
+	// SkewCheck refuses to take a kubelet outside Kubernetes' skew policy.
+	SkewCheck Check = "skew"
+	// NodeCheck refuses a goal that names a node which the cluster lacks.
+	NodeCheck Check = "unknown-node"
+	// HealthCheck refuses to restart a control-plane node while another is down.
+	HealthCheck Check = "health"
+	// HandEditCheck refuses to overwrite edits that were made directly in a manifest.
+	HandEditCheck Check = "hand-edit"
+	// EtcdCheck warns of an etcd upgrade from a patch release that etcd advises against.
+	EtcdCheck Check = "etcd-version"
+	// CertificateCheck warns of certificates that are due and will not be renewed.
+	CertificateCheck Check = "certificates"
+)
+
+// Finding is something that the operator should know before the plan runs.
+type Finding struct {
+	Check   Check  `json:"check"`
+	Node    string `json:"node,omitempty"`
+	Message string `json:"message"`
+	// Blocking is true for a refusal and false for a warning.
+	Blocking bool `json:"blocking,omitempty"`
+}
+
+// String returns "node: message [check]".
+func (f Finding) String() string {
+	return strings.TrimPrefix(fmt.Sprintf("%s: %s [%s]", f.Node, f.Message, f.Check), ": ")
+}
+
+// Err returns all refusals as one error, or nil when the plan may run.
+func (p Plan) Err() error {
+	var refusals []error
+	for _, finding := range p.Findings {
+		if finding.Blocking {
+			refusals = append(refusals, errors.New(finding.String()))
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+// etcdPrerequisites holds, for each minor version of etcd 3, the oldest release that etcd's guide upgrades to it.
+var etcdPrerequisites = map[int]version.Version{6: version.MustParse("3.5.26"), 7: version.MustParse("3.6.11")}
+
+func (p *planner) warn(check Check, node, format string, args ...any) {
+	p.plan.Findings = append(p.plan.Findings, Finding{Check: check, Node: node, Message: fmt.Sprintf(format, args...)})
+}
+
+func (p *planner) refuse(check Check, node, format string, args ...any) {
+	p.warn(check, node, format, args...)
+	p.plan.Findings[len(p.plan.Findings)-1].Blocking = !slices.Contains(p.goal.Waive, check)
+}
+
+func (p *planner) check() {
+	p.checkNodesExist()
+	if p.checkVersions() {
+		p.checkKubelets()
+		p.checkLimit()
+	}
+	p.checkHealth()
+	for _, node := range p.controlPlanes {
+		p.checkControlPlane(node.Name, node.ControlPlane)
+	}
+}
+
+func (p *planner) checkNodesExist() {
+	known := map[string]bool{}
+	for _, node := range p.cluster.Nodes {
+		known[node.Name] = true
+	}
+	for _, name := range p.goal.Nodes {
+		if !known[name] {
+			p.refuse(NodeCheck, name, "the cluster has no such Node; join it first, or leave it out")
+		}
+	}
+}
+
+func (p *planner) checkVersions() (ok bool) {
+	if err := version.CheckUpgrade(p.cluster.Version, p.goal.Version); err != nil {
+		p.refuse(VersionCheck, "", "%v", err)
+		return false
+	}
+	ok = true
+	for _, node := range p.cluster.Nodes {
+		if node.ControlPlane == nil || node.ControlPlane.Version.IsZero() {
+			continue
+		}
+		if err := version.CheckUpgrade(node.ControlPlane.Version, p.goal.Version); err != nil {
+			p.refuse(VersionCheck, node.Name, "API server: %v", err)
+			ok = false
+		}
+	}
+	return ok
+}
+
+func (p *planner) checkKubelets() {
+	replaced := map[string]bool{}
+	for _, node := range p.selected() {
+		replaced[node.Name] = !p.goal.ControlPlaneOnly
+	}
+	for _, node := range p.cluster.Nodes {
+		if node.Kubelet.IsZero() {
+			continue
+		}
+		err := version.CheckKubelet(node.Kubelet, p.goal.Version)
+		switch {
+		case replaced[node.Name] && p.goal.Version.Less(node.Kubelet):
+			p.refuse(VersionCheck, node.Name, "kubelet: %s to %s is a downgrade", node.Kubelet, p.goal.Version)
+		case err != nil && p.cluster.Version.Minor() != p.goal.Version.Minor():
+			p.refuse(SkewCheck, node.Name, "after the upgrade, %v; bring it to %s first", err, p.cluster.Version)
+		case node.ControlPlane != nil && !node.ControlPlane.Version.IsZero() && node.Kubelet.Minor() > node.ControlPlane.Version.Minor():
+			p.warn(SkewCheck, node.Name, "kubelet %s is ahead of API server %s until this node is upgraded", node.Kubelet, node.ControlPlane.Version)
+		}
+	}
+}
+
+func (p *planner) checkLimit() {
+	behind := strings.Join(p.apiServersLeftBehind(), ", ")
+	switch {
+	case p.goal.ControlPlaneOnly:
+	case len(p.controlPlanes) == 0 && behind != "":
+		p.refuse(SkewCheck, "", "the API servers on %s are not at %s; upgrade the control plane first", behind, p.goal.Version)
+	case len(p.controlPlanes) == 0 && p.cluster.Version != p.goal.Version:
+		p.refuse(SkewCheck, "", "the control plane's upgrade to %s is unfinished; include a control-plane node", p.goal.Version)
+	case behind != "":
+		p.warn(SkewCheck, "", "addons and kubelets wait until the API servers on %s are at %s too", behind, p.goal.Version)
+	}
+}
+
+// checkHealth lets a run repair one node that is down, since that node goes first, and nothing else.
+func (p *planner) checkHealth() {
+	disturbed := slices.IndexFunc(p.controlPlanes, func(node Node) bool {
+		state := node.ControlPlane
+		return len(restarts(state, p.renewalReason(state, state.Version != p.goal.Version) != "")) > 0 ||
+			!p.goal.ControlPlaneOnly && p.replacesKubelet(node)
+	})
+	for _, node := range p.cluster.Nodes {
+		switch {
+		case node.ControlPlane == nil || node.ControlPlane.Unhealthy == "":
+		case disturbed >= 0 && p.controlPlanes[disturbed].Name != node.Name:
+			p.refuse(HealthCheck, node.Name, "the API server is not ready (%s), so no other control-plane node may restart; repair it first", node.ControlPlane.Unhealthy)
+		default:
+			p.warn(HealthCheck, node.Name, "the API server is not ready (%s)", node.ControlPlane.Unhealthy)
+		}
+	}
+}
+
+func (p *planner) checkControlPlane(name string, state *ControlPlane) {
+	for _, pod := range state.StaticPods {
+		for _, edit := range pod.HandEdits {
+			p.refuse(HandEditCheck, name, "%s would lose what only its manifest holds (%s); put it in the configuration or a patch, or waive this check", pod.Name, edit)
+		}
+	}
+	if floor, ok := etcdPrerequisites[state.EtcdTarget.Minor()]; ok && !state.Etcd.IsZero() && state.Etcd.Less(floor) && state.Etcd.Minor() < state.EtcdTarget.Minor() {
+		p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first", state.Etcd, state.EtcdTarget, floor)
+	}
+	if len(state.ExpiringCertificates) > 0 && (state.ExternalCA || p.goal.KeepCertificates) {
+		p.warn(CertificateCheck, name, "due for renewal, which is off or up to an external CA: %s", strings.Join(state.ExpiringCertificates, ", "))
+	}
+}

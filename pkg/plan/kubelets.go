@@ -1,0 +1,67 @@
+package plan
+
+import (
+	"github.com/kuberefit/kuberefit/pkg/config"
+)
+
+func (p *planner) kubelets() {
+	for _, node := range p.selected() {
+		add := func(step Step) {
+			step.Pass, step.Node = KubeletsPass, node.Name
+			p.add(step)
+		}
+		replaces := p.replacesKubelet(node)
+		// Kubernetes supports a patch release under running pods, but not a new minor version.
+		newMinor := replaces && node.Kubelet.Minor() != p.goal.Version.Minor()
+		// On the only node, evicted pods would have nowhere to go.
+		cordons := newMinor && len(p.cluster.Nodes) > 1
+
+		switch {
+		case cordons && p.goal.CordonOnly:
+			add(Step{Action: CordonNode, Reason: "the kubelet gets a new minor version; draining is switched off"})
+		case cordons:
+			add(Step{Action: Drain, Reason: "the kubelet gets a new minor version"})
+		}
+		if tools := p.programChanges(node, "kubeadm", "kubectl"); len(tools) > 0 {
+			add(Step{Action: InstallTools, Reason: "they follow the cluster's version", Changes: tools})
+		}
+		if replaces && node.ControlPlane == nil && node.KubeadmKubelet {
+			add(Step{Action: UpgradeNode, Reason: "kubeadm's migrations for the node"})
+		}
+		if replaces {
+			add(p.replaceKubelet(node, newMinor))
+		}
+		if node.Cordon == OwnCordon || cordons && node.Cordon != OperatorCordon {
+			add(Step{Action: Uncordon, Reason: "the node is done"})
+		}
+	}
+}
+
+func (p *planner) replacesKubelet(node Node) bool {
+	return node.Kubelet != p.goal.Version || len(p.programChanges(node, "kubelet")) > 0
+}
+
+func (p *planner) replaceKubelet(node Node, newMinor bool) Step {
+	step := Step{Action: ReplaceKubelet, Reason: "it follows the cluster's version", Restarts: []string{"kubelet"}}
+	step.Changes = p.programChanges(node, "kubelet")
+	if node.Kubelet != p.goal.Version {
+		step.Changes = []config.Change{{Path: "kubelet", Before: node.Kubelet.String(), After: p.goal.Version.String()}}
+	}
+	if newMinor && node.ControlPlane != nil {
+		// A new kubelet may restart every static pod at once, so they are handed over in order.
+		for _, pod := range inStartOrder(node.ControlPlane.StaticPods) {
+			step.Restarts = append(step.Restarts, pod.Name)
+		}
+	}
+	return step
+}
+
+func (p *planner) programChanges(node Node, names ...string) []config.Change {
+	var changes []config.Change
+	for _, name := range names {
+		if installed, ok := node.Programs[name]; ok && installed != p.goal.Version {
+			changes = append(changes, config.Change{Path: name, Before: installed.String(), After: p.goal.Version.String()})
+		}
+	}
+	return changes
+}

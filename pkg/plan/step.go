@@ -1,0 +1,85 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// Pass is a part of a run. Every step of one pass ends before the next pass starts.
+type Pass string
+
+// The passes, in order.
+const (
+	StagePass        Pass = "stage"
+	ControlPlanePass Pass = "control-plane"
+	AddonsPass       Pass = "addons"
+	KubeletsPass     Pass = "kubelets"
+)
+
+// Action is the stable name of a kind of step. Later releases add more.
+type Action string
+
+// The actions, in the order in which one node meets them.
+const (
+	Stage             Action = "stage"
+	UploadConfig      Action = "upload-config"
+	CheckUpgrade      Action = "check-upgrade"
+	RenewCertificates Action = "renew-certificates"
+	Restart           Action = "restart"
+	UpgradeApply      Action = "upgrade-apply"
+	UpgradeNode       Action = "upgrade-node"
+	WriteConfigFile   Action = "write-config-file"
+	UpdateAddon       Action = "update-addon"
+	CordonNode        Action = "cordon"
+	Drain             Action = "drain"
+	InstallTools      Action = "install-tools"
+	ReplaceKubelet    Action = "replace-kubelet"
+	Uncordon          Action = "uncordon"
+)
+
+// Step is one piece of work.
+type Step struct {
+	Pass   Pass   `json:"pass"`
+	Action Action `json:"action"`
+	// Node is where the step runs. It is empty for an addon.
+	Node string `json:"node,omitempty"`
+	// Subject is the component, ConfigMap or addon, for actions that have several.
+	Subject string          `json:"subject,omitempty"`
+	Reason  string          `json:"reason"`
+	Changes []config.Change `json:"changes,omitempty"`
+	// Images are the container images that a stage step makes sure of.
+	Images []string `json:"images,omitempty"`
+	// Restarts names the processes that the step stops and starts.
+	Restarts []string `json:"restarts,omitempty"`
+}
+
+// String names the step, uniquely within a plan: "cp1: restart kube-apiserver".
+func (s Step) String() string {
+	name := strings.TrimSpace(string(s.Action) + " " + s.Subject)
+	if s.Node == "" {
+		return name
+	}
+	return s.Node + ": " + name
+}
+
+// Plan is the remaining work. It must not be carried out unless [Plan.Err] is nil.
+type Plan struct {
+	From     version.Version `json:"from"`
+	To       version.Version `json:"to"`
+	Steps    []Step          `json:"steps"`
+	Findings []Finding       `json:"findings,omitempty"`
+}
+
+// Nodes returns the nodes that have work in a pass, in the order in which they must take their turn.
+func (p Plan) Nodes(pass Pass) []string {
+	var nodes []string
+	for _, step := range p.Steps {
+		if step.Pass == pass && step.Node != "" {
+			nodes = append(nodes, step.Node)
+		}
+	}
+	return slices.Compact(nodes)
+}
