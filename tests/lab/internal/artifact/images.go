@@ -25,6 +25,13 @@ trap 'exit 0' INT TERM
 while :; do busybox sleep 86400 & wait; done
 `
 
+// The stand-in CoreDNS is older than the cache plugin's "disable", which kubeadm writes again at each upgrade.
+// Its arguments are "-conf FILE", and only /dev/shm is writable.
+const coreDNSScript = `#!/bin/sh
+busybox sed '/^ *disable /d' "$2" >/dev/shm/Corefile
+exec /usr/bin/coredns -conf /dev/shm/Corefile
+`
+
 // image is one layer of its own on top of the base layer.
 type image struct {
 	name       string
@@ -52,7 +59,7 @@ func (b builder) addImages(ctx context.Context, c *Catalog, p *parts) error {
 		{"nginx", []string{nginxImage}, []string{"nginx", "-g", "load_module /usr/lib/nginx/stream.so; daemon off;"}, nginx},
 		{"web", []string{webImage}, []string{"busybox", "httpd", "-f", "-p", "8080", "-h", "/www"}, tree{"www/index.html": {Text: "web\n"}}},
 		{"pause", both("pause"), []string{"/pause"}, tree{"pause": {Text: pauseScript}}},
-		{"coredns", both("coredns"), []string{"/coredns"}, tree{"coredns": {Source: p.coreDNS}}},
+		{"coredns", both("coredns"), []string{"/coredns"}, tree{"coredns": {Text: coreDNSScript}, "usr/bin/coredns": {Source: p.coreDNS}}},
 	}
 	for version, program := range p.etcd {
 		refs := []string{"quay.io/coreos/etcd:v" + version, "registry.k8s.io/etcd:" + version + "-0"}
