@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
+from ansible.constants import config
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -22,13 +22,13 @@ class ActionModule(ActionBase):
     _supports_check_mode = True
     _supports_async = True
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> Result:
         if self._task.check_mode:
             # An async job would leave files on the host.
             self._task.async_val = 0
         super().run(tmp, task_vars)
         self._task_vars = task_vars or {}
-        self._binaries = Binaries(Path(constants.ANSIBLE_HOME, "kuberefit", "builds").expanduser())
+        self._binaries = Binaries(Path(config.get_config_value("ANSIBLE_HOME"), "kuberefit", "builds").expanduser())
 
         try:
             module = self._module_name()
