@@ -124,7 +124,8 @@ func disagreements(prefix string, options reflect.Value, docs map[string]optionD
 			report("the type is one of %v, documented as %q", types, doc.Type)
 		}
 		value := options.FieldByIndex(field.Index)
-		if !options.IsZero() && doc.Suboptions == nil && !sameDefault(value, doc.Default) {
+		// The settings are documented as variables of the playbook.
+		if !options.IsZero() && doc.Suboptions == nil && name != "settings" && !sameDefault(value, doc.Default) {
 			report("the default is %v, documented as %v", reflect.Indirect(value), doc.Default)
 		}
 		if doc.Suboptions != nil {

@@ -5,9 +5,19 @@ import "github.com/kuberefit/kuberefit/pkg/module"
 
 var handlers = map[string]module.Handler{
 	// One line per module, in alphabetical order.
-	"kube_vip_kubeconfig": kubeVIPKubeconfig,
-	"node_drain":          nodeDrain,
-	"node_taint":          nodeTaint,
+	"addons_update":        addonsUpdate,
+	"control_plane_info":   controlPlaneInfo,
+	"control_plane_update": controlPlaneUpdate,
+	"kube_vip_kubeconfig":  kubeVIPKubeconfig,
+	"kubeadm_phase":        kubeadmPhase,
+	"kubeadm_upgrade":      kubeadmUpgrade,
+	"kubelet_upgrade":      kubeletUpgrade,
+	"node_drain":           nodeDrain,
+	"node_info":            nodeInfo,
+	"node_recover":         nodeRecover,
+	"node_stage":           nodeStage,
+	"node_taint":           nodeTaint,
+	"upgrade_plan":         upgradePlan,
 }
 
 func main() { module.Main(handlers) }

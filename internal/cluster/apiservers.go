@@ -71,14 +71,20 @@ func (s *APIServer) probe(ctx context.Context, client *kube.Client) error {
 	if err := ready(ctx, direct); err != nil {
 		return err
 	}
+	running, err := ServerVersion(ctx, direct)
+	if err == nil {
+		s.Version = running
+	}
+	return err
+}
+
+// ServerVersion asks whichever API server the client reaches.
+func ServerVersion(ctx context.Context, client *kube.Client) (version.Version, error) {
 	var answer struct {
 		GitVersion version.Version `json:"gitVersion"`
 	}
-	if err := direct.Get(ctx, "/version", &answer); err != nil {
-		return err
-	}
-	s.Version = answer.GitVersion
-	return nil
+	err := client.Get(ctx, "/version", &answer)
+	return answer.GitVersion, err
 }
 
 // AwaitPeers is the gate before a control-plane node is disturbed: it waits until every other API server is ready.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 // Slot is the place of a configuration document in a ConfigMap of kube-system.
@@ -34,11 +36,34 @@ func (s Slot) Read(ctx context.Context, client *kube.Client) (*config.Document, 
 	if !found {
 		return nil, err
 	}
-	return s.Parse(configMap.Data)
+	return s.parse(configMap.Data)
 }
 
-// Parse finds the document in a ConfigMap's data.
-func (s Slot) Parse(data map[string]string) (*config.Document, error) {
+// ReadKubeadmConfig returns the stored ClusterConfiguration and the version in it.
+func ReadKubeadmConfig(ctx context.Context, client *kube.Client) (*config.Document, version.Version, error) {
+	stored, err := KubeadmConfig.Read(ctx, client)
+	if err == nil && stored == nil {
+		err = errors.New("the ConfigMap kube-system/kubeadm-config is missing; recreate it with `kubeadm init phase upload-config kubeadm --config <file>`")
+	}
+	if err != nil {
+		return nil, version.Version{}, err
+	}
+	storedVersion, err := version.Parse(stored.Text("kubernetesVersion"))
+	if err != nil {
+		err = fmt.Errorf("kubernetesVersion in the ConfigMap kube-system/kubeadm-config: %w", err)
+	}
+	return stored, storedVersion, err
+}
+
+// Rehearsed picks the document out of the ConfigMaps that a rehearsal of kubeadm returned.
+func (s Slot) Rehearsed(configMaps map[string]map[string]string, err error) (*config.Document, error) {
+	if err != nil {
+		return nil, err
+	}
+	return s.parse(configMaps[s.ConfigMap])
+}
+
+func (s Slot) parse(data map[string]string) (*config.Document, error) {
 	name := fmt.Sprintf("ConfigMap kube-system/%s, key %s", s.ConfigMap, s.Key)
 	file, err := config.Parse(name, []byte(data[s.Key]))
 	if err != nil {

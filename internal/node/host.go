@@ -17,6 +17,8 @@ import (
 	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 // The paths that are built into kubeadm.
@@ -80,6 +82,15 @@ func Inspect(ctx context.Context, binDir string) (*Host, error) {
 
 // KubeadmKubelet reports whether the kubelet reads the files that kubeadm writes.
 func (h *Host) KubeadmKubelet() bool { return h.KubeletConfig == KubeadmKubeletDoc }
+
+// Describe adds what only the host knows to what its Node object says.
+func (h *Host) Describe(observed plan.Node) plan.Node {
+	observed.KubeadmKubelet, observed.Programs = h.KubeadmKubelet(), map[string]version.Version{}
+	for _, program := range h.Programs {
+		observed.Programs[program.Name] = program.Version
+	}
+	return observed
+}
 
 // Program returns an installed program; its Path is empty when the host lacks it.
 func (h *Host) Program(name string) binaries.Program {

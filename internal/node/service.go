@@ -14,13 +14,15 @@ import (
 type Service struct {
 	// Path is the program that the unit starts.
 	Path string
+	// ArgsTemplate is the rest of the unit's command line, with its variables unexpanded.
+	ArgsTemplate string
 	// PID is "0" and Args is empty while the kubelet is down.
 	PID  string
 	Args []string
 }
 
 var (
-	execPath = regexp.MustCompile(`(?m)^ExecStart=\{ path=(\S+)`)
+	execPath = regexp.MustCompile(`(?m)^ExecStart=\{ path=(\S+) ; argv\[\]=\S+ ?(.*?) ; ignore_errors=`)
 	mainPID  = regexp.MustCompile(`(?m)^MainPID=(\d+)`)
 )
 
@@ -34,7 +36,7 @@ func KubeletService(ctx context.Context) (Service, error) {
 	if path == nil || pid == nil {
 		return Service{}, errors.New("systemd has no kubelet.service on this host")
 	}
-	service := Service{Path: path[1], PID: pid[1]}
+	service := Service{Path: path[1], ArgsTemplate: path[2], PID: pid[1]}
 	if commandLine, err := os.ReadFile("/proc/" + service.PID + "/cmdline"); err == nil {
 		service.Args = strings.Split(string(commandLine), "\x00")
 	}

@@ -36,8 +36,8 @@ func KeepMembership(present, rendered *Manifest) (*Manifest, error) {
 	return Parse(Etcd, document.Render())
 }
 
-// CheckEtcdData refuses a manifest whose data directory holds no member.
-func CheckEtcdData(m *Manifest) error {
+// checkEtcdData refuses a manifest whose data directory holds no member.
+func checkEtcdData(m *Manifest) error {
 	dir := m.HostPath(m.Flag("data-dir"))
 	if _, err := os.Stat(filepath.Join(dir, "member")); dir == "" || err != nil {
 		return fmt.Errorf("etcd's data directory %s holds no member, so etcd would start an empty cluster: check etcd.local.dataDir", m.Flag("data-dir"))

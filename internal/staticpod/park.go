@@ -33,14 +33,10 @@ func (p *Pods) Recover(ctx context.Context) error {
 	}
 	defer p.unparkAll()
 	for _, component := range Parked(p.Dir) {
-		earlier, err := p.finishedStarts(ctx, present[component])
-		if err != nil {
-			return err
-		}
 		if err := p.unpark(component); err != nil {
 			return err
 		}
-		if err := p.awaitReady(ctx, present[component], earlier); err != nil {
+		if err := p.Await(ctx, present[component]); err != nil {
 			return err
 		}
 	}

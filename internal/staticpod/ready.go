@@ -53,22 +53,37 @@ func (p *Pods) finishedStarts(ctx context.Context, m *Manifest) (startSet, error
 	return newStartSet(slices.DeleteFunc(starts, func(c cri.Container) bool { return !c.Exited })), err
 }
 
-// AwaitAll waits until every static pod of the node, kubeadm's or not, runs as its manifest says and is ready.
-func (p *Pods) AwaitAll(ctx context.Context) error {
+// Running returns the node's static pods, kubeadm's or not, that run now and are meant to keep running.
+func (p *Pods) Running(ctx context.Context) ([]*Manifest, error) {
 	entries, err := os.ReadDir(p.Dir)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
+		return nil, err
 	}
+	var running []*Manifest
 	for _, entry := range entries {
 		m, err := Read(filepath.Join(p.Dir, entry.Name()))
-		// The kubelet skips these too, and a pod that may end cannot be waited for.
+		// The kubelet skips the first two as well.
 		if err != nil || strings.HasPrefix(entry.Name(), ".") || cmp.Or(m.pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) != corev1.RestartPolicyAlways {
 			continue
 		}
-		// A copy left beside kubeadm's manifest is not what runs.
-		if slices.Contains(Components, m.pod.Name) && entry.Name() != m.pod.Name+".yaml" {
+		starts, err := p.starts(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		if len(starts) == 0 || !starts[0].Running {
 			continue
 		}
+		// Of two files for one pod, only one runs.
+		if mismatch, err := p.mismatch(ctx, m, starts[0]); err == nil && mismatch == "" {
+			running = append(running, m)
+		}
+	}
+	return running, nil
+}
+
+// Await waits until each of these pods runs as its manifest says and is ready.
+func (p *Pods) Await(ctx context.Context, pods ...*Manifest) error {
+	for _, m := range pods {
 		finished, err := p.finishedStarts(ctx, m)
 		if err == nil {
 			err = p.awaitReady(ctx, m, finished)

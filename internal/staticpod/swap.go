@@ -2,7 +2,6 @@ package staticpod
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -53,16 +52,8 @@ func (e RolledBackError) Unwrap() error { return e.error }
 // Swap starts each of these components once from its new manifest, and returns when all are ready. A manifest equal
 // to the present one is a plain restart. If one does not come up, the earlier manifests are put back.
 func (p *Pods) Swap(ctx context.Context, next Set) error {
-	present, err := Load(p.Dir)
+	present, err := p.prepare(next)
 	if err != nil {
-		return err
-	}
-	if next[Etcd] != nil {
-		if err := CheckEtcdData(next[Etcd]); err != nil {
-			return err
-		}
-	}
-	if err := p.backUp(present, next); err != nil {
 		return err
 	}
 	defer p.unparkAll()
@@ -132,16 +123,36 @@ func (p *Pods) replace(ctx context.Context, component string, m *Manifest) (star
 	if err != nil {
 		return nil, err
 	}
+	if err := p.write(component, m); err != nil {
+		return nil, err
+	}
+	return newStartSet(outgoing), p.stop(ctx, m, outgoing)
+}
+
+func (p *Pods) write(component string, m *Manifest) error {
 	path := livePath(p.Dir, component)
 	if hostfs.IsRegular(parkedPath(p.Dir, component)) && !hostfs.IsRegular(path) {
 		path = parkedPath(p.Dir, component)
 	}
 	if onDisk, err := Read(path); err != nil || len(Diff(onDisk, m)) > 0 {
 		if err := hostfs.Write(path, m.raw, 0o600); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return newStartSet(outgoing), errors.Join(p.unpark(component), p.stop(ctx, m, outgoing))
+	return p.unpark(component)
+}
+
+// Write puts the manifests in place and leaves the rest to the kubelet: no order, no wait, no rollback.
+func (p *Pods) Write(next Set) error {
+	if _, err := p.prepare(next); err != nil {
+		return err
+	}
+	for component, m := range next {
+		if err := p.write(component, m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Around takes every component out of service, calls change, and brings them back in order.
@@ -189,16 +200,24 @@ func (p *Pods) stillRuns(ctx context.Context, m *Manifest, id string) bool {
 	return err != nil || slices.ContainsFunc(starts, func(c cri.Container) bool { return c.ID == id && c.Running })
 }
 
-func (p *Pods) backUp(present, next Set) error {
-	if err := os.MkdirAll(p.BackupDir, 0o700); err != nil {
-		return err
+// prepare checks the new manifests, and returns the present ones after backing them up.
+func (p *Pods) prepare(next Set) (Set, error) {
+	present, err := Load(p.Dir)
+	if err == nil && next[Etcd] != nil {
+		err = checkEtcdData(next[Etcd])
+	}
+	if err == nil {
+		err = os.MkdirAll(p.BackupDir, 0o700)
+	}
+	if err != nil {
+		return nil, err
 	}
 	for component, m := range next {
 		if old := present[component]; old != nil && len(Diff(old, m)) > 0 {
 			if err := hostfs.Write(filepath.Join(p.BackupDir, component+".yaml"), old.raw, 0o600); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	return nil
+	return present, nil
 }

@@ -24,7 +24,7 @@ const (
 	HealthCheck Check = "health"
 	// HandEditCheck refuses to overwrite edits that were made directly in a manifest.
 	HandEditCheck Check = "hand-edit"
-	// EtcdCheck warns of an etcd upgrade from a patch release that etcd advises against.
+	// EtcdCheck refuses to skip a minor version of etcd, and warns of a starting release that etcd advises against.
 	EtcdCheck Check = "etcd-version"
 	// CertificateCheck warns of certificates that are due and will not be renewed.
 	CertificateCheck Check = "certificates"
@@ -167,8 +167,12 @@ func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 			p.refuse(HandEditCheck, name, "%s would lose what only its manifest holds (%s); put it in the configuration or a patch, or waive this check", pod.Name, edit)
 		}
 	}
-	if floor, ok := etcdPrerequisites[state.EtcdTarget.Minor()]; ok && !state.Etcd.IsZero() && state.Etcd.Less(floor) && state.Etcd.Minor() < state.EtcdTarget.Minor() {
-		p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first", state.Etcd, state.EtcdTarget, floor)
+	if !state.Etcd.IsZero() && state.Etcd.Minor() < state.EtcdTarget.Minor() {
+		if err := version.CheckUpgrade(state.Etcd, state.EtcdTarget); err != nil {
+			p.refuse(EtcdCheck, name, "etcd: %v", err)
+		} else if floor := etcdPrerequisites[state.EtcdTarget.Minor()]; state.Etcd.Less(floor) {
+			p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first", state.Etcd, state.EtcdTarget, floor)
+		}
 	}
 	if len(state.ExpiringCertificates) > 0 && (state.ExternalCA || p.goal.KeepCertificates) {
 		p.warn(CertificateCheck, name, "due for renewal, which is off or up to an external CA: %s", strings.Join(state.ExpiringCertificates, ", "))

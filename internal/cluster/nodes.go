@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kuberefit/kuberefit/internal/drain"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// Survey returns every node for the planner. The state of a control-plane node
+// is its own observation where there is one, and otherwise what its API server says.
+func Survey(ctx context.Context, client *kube.Client, observed []plan.Node) ([]plan.Node, error) {
+	servers, err := APIServers(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	var objects []corev1.Node
+	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
+		objects, err = kube.List[corev1.Node](ctx, client, "/api/v1/nodes", kube.Selector{})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the nodes: %w", err)
+	}
+	nodes := make([]plan.Node, len(objects))
+	for i := range objects {
+		nodes[i] = FromObject(&objects[i])
+		nodes[i].ControlPlane = controlPlaneOf(objects[i].Name, servers, observed)
+	}
+	return nodes, nil
+}
+
+// FromObject reads one Node. A virtual kubelet's version, which may be anything, counts as unknown.
+func FromObject(object *corev1.Node) plan.Node {
+	node := plan.Node{Name: object.Name}
+	node.Kubelet, _ = version.Parse(object.Status.NodeInfo.KubeletVersion)
+	switch {
+	case drain.CordonedByUs(object):
+		node.Cordon = plan.OwnCordon
+	case object.Spec.Unschedulable:
+		node.Cordon = plan.OperatorCordon
+	}
+	return node
+}
+
+func controlPlaneOf(name string, servers []APIServer, observed []plan.Node) *plan.ControlPlane {
+	server := slices.IndexFunc(servers, func(s APIServer) bool { return s.Node == name })
+	own := slices.IndexFunc(observed, func(n plan.Node) bool { return n.Name == name })
+	var state plan.ControlPlane
+	switch {
+	case own >= 0:
+		state = *observed[own].ControlPlane
+	case server >= 0:
+		state.Version = servers[server].Version
+	default:
+		return nil
+	}
+	if server >= 0 && servers[server].Problem != nil {
+		state.Unhealthy = servers[server].Problem.Error()
+	}
+	return &state
+}

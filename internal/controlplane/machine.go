@@ -1,0 +1,117 @@
+// Package controlplane upgrades and reconfigures the control-plane node that it runs on.
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kuberefit/kuberefit/internal/cri"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/kubeadm"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/config"
+)
+
+// Options say how to reach the cluster and how long to wait.
+type Options struct {
+	Kubeconfig string
+	// Peers are other API servers (host:port) to fall back on when this node's is down.
+	Peers []string
+	// Timeout bounds each wait.
+	Timeout time.Duration
+	Warn    func(format string, args ...any)
+}
+
+// Machine is what can be seen and done on the node with no API server.
+type Machine struct {
+	Options
+	Host    *node.Host
+	State   node.State
+	Pods    *staticpod.Pods
+	Runtime *cri.Runtime
+	// Present holds the manifests as they were when the machine was opened.
+	Present staticpod.Set
+}
+
+// OpenMachine connects to the node's container runtime. The caller must close the machine.
+func OpenMachine(host *node.Host, options Options) (*Machine, error) {
+	if options.Timeout <= 0 {
+		return nil, errors.New("the timeout must be more than zero")
+	}
+	present, err := staticpod.Load(node.ManifestDir)
+	if err != nil {
+		return nil, err
+	}
+	pods := &staticpod.Pods{Dir: node.ManifestDir, Node: host.Name, BackupDir: node.DefaultState.BackupDir(), Timeout: options.Timeout}
+	if pods.Credentials, err = kube.Connect(options.Kubeconfig); err != nil {
+		return nil, err
+	}
+	runtime, err := cri.Connect(host.CRISocket)
+	if err != nil {
+		return nil, err
+	}
+	pods.Runtime = runtime
+	return &Machine{Options: options, Host: host, State: node.DefaultState, Pods: pods, Runtime: runtime, Present: present}, nil
+}
+
+// Close releases the machine.
+func (m *Machine) Close() { m.Runtime.Close() }
+
+// Kubeadm opens a kubeadm binary with the environment that this node's manifests were rendered in.
+// stored is the ClusterConfiguration that they came from, and may be nil.
+func (m *Machine) Kubeadm(ctx context.Context, path string, stored *config.Document) (*kubeadm.Tool, error) {
+	tool, err := kubeadm.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	tool.Kubeconfig, tool.BinDir = m.Kubeconfig, filepath.Dir(m.Host.Program("kubelet").Path)
+	tool.Timeout = max(tool.Timeout, m.Timeout)
+
+	var configured []corev1.EnvVar
+	if err := stored.Decode(&configured, "scheduler", "extraEnvs"); err != nil {
+		return nil, err
+	}
+	if scheduler := m.Present[staticpod.Scheduler]; scheduler != nil {
+		for _, variable := range scheduler.Env() {
+			if kubeadm.IsProxyVariable(variable.Name) && !slices.ContainsFunc(configured, func(c corev1.EnvVar) bool { return c.Name == variable.Name }) {
+				tool.ProxyEnv = append(tool.ProxyEnv, variable.Name+"="+variable.Value)
+			}
+		}
+	}
+	return tool, nil
+}
+
+// Render returns the manifests that this node should have. etcd keeps its peers, and never goes back a version.
+func (m *Machine) Render(ctx context.Context, tool *kubeadm.Tool, local config.File) (staticpod.Set, error) {
+	rendered, err := tool.Render(ctx, local)
+	if err != nil {
+		return nil, err
+	}
+	etcd := m.Present[staticpod.Etcd]
+	if etcd == nil || rendered[staticpod.Etcd] == nil {
+		return rendered, nil
+	}
+	if wanted := rendered[staticpod.Etcd].Version(); !wanted.IsZero() && wanted.Less(etcd.Version()) {
+		m.Warn("etcd on %s stays at %s, since the configuration's %s would be a downgrade", m.Host.Name, etcd.Version(), wanted)
+		// kubeadm chooses etcd's flags by the tag, so it must render again.
+		local = local.Clone()
+		if err := local.Find(config.Cluster).Set(cri.Tag(etcd.Image()), "etcd", "local", "imageTag"); err != nil {
+			return nil, err
+		}
+		if rendered, err = tool.Render(ctx, local); err != nil {
+			return nil, err
+		}
+	}
+	if from, to := etcd.HostPath(etcd.Flag("data-dir")), rendered[staticpod.Etcd].HostPath(rendered[staticpod.Etcd].Flag("data-dir")); from != to {
+		return nil, fmt.Errorf("etcd's data directory would change from %s to %s, and the data would not follow", from, to)
+	}
+	rendered[staticpod.Etcd], err = staticpod.KeepMembership(etcd, rendered[staticpod.Etcd])
+	return rendered, err
+}

@@ -1,0 +1,95 @@
+package controlplane
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kuberefit/kuberefit/internal/addons"
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// prepareKubeadm completes the settings of kubeadm's upgrade commands with what was observed.
+func (r *run) prepareKubeadm() (err error) {
+	upgrade := &r.desired.Upgrade
+	upgrade.APIServerCommand = r.observed.rendered[staticpod.APIServer].Command()
+	if !slices.ContainsFunc(r.observed.Cluster.Addons, func(addon plan.Addon) bool { return addon.Name == addons.CoreDNS }) {
+		// These checks are about a Corefile that kubeadm will not touch.
+		upgrade.IgnorePreflightErrors = append(upgrade.IgnorePreflightErrors, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
+	}
+	if r.desired.Kubelet == nil {
+		upgrade.KubeletOverrides, err = r.Host.KubeletOverrides(r.observed.storedKubelet)
+	}
+	return err
+}
+
+// beginUpgrade records that kubeadm's migrations are owed, before the manifests stop showing it.
+func (r *run) beginUpgrade(ctx context.Context) error {
+	record, err := r.State.Upgrade()
+	if err != nil || record != nil || !has(r.steps, plan.UpgradeApply, plan.UpgradeNode) {
+		return err
+	}
+	bound, err := cluster.HasAnonymousBinding(ctx, r.Client)
+	if err != nil {
+		return err
+	}
+	return r.State.BeginUpgrade(node.Upgrade{Target: r.desired.Upgrade.Version, AnonymousBindingAbsent: !bound})
+}
+
+func (r *run) migrate(ctx context.Context, action plan.Action) error {
+	err := r.beginUpgrade(ctx)
+	switch {
+	case err != nil:
+	case action == plan.UpgradeApply:
+		err = r.Tool.UpgradeApply(ctx, r.Client, r.desired.Upgrade)
+	default:
+		err = r.Tool.UpgradeNode(ctx, r.desired.Upgrade)
+	}
+	if err != nil {
+		return err
+	}
+	// An exit code proves nothing.
+	_, stored, err := cluster.ReadKubeadmConfig(ctx, r.Client)
+	if err != nil {
+		return err
+	}
+	if stored != r.desired.Upgrade.Version {
+		return fmt.Errorf("kubeadm reported success, yet the cluster's stored version is %s", stored)
+	}
+	record, err := r.State.Upgrade()
+	if err == nil && record.AnonymousBindingAbsent {
+		err = cluster.RemoveAnonymousBinding(ctx, r.Client)
+	}
+	if err != nil {
+		return err
+	}
+	return r.State.EndUpgrade()
+}
+
+// renewCertificates also refreshes the user's copy of admin.conf, if it is an exact one.
+func (r *run) renewCertificates(ctx context.Context) error {
+	before, err := os.ReadFile(node.AdminConf)
+	if err != nil {
+		return err
+	}
+	if err := r.Tool.RunWith(ctx, r.desired.Local, "certs", "renew", "all"); err != nil {
+		return err
+	}
+	home, _ := os.UserHomeDir()
+	path := filepath.Join(home, ".kube", "config")
+	if copied, _ := os.ReadFile(path); !bytes.Equal(copied, before) {
+		return nil
+	}
+	renewed, err := os.ReadFile(node.AdminConf)
+	if err != nil {
+		return err
+	}
+	return hostfs.Write(path, renewed, 0o600)
+}

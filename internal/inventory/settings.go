@@ -1,0 +1,94 @@
+// Package inventory gives Kubespray's variables their meaning.
+package inventory
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// DefaultTimeout bounds each wait for a component, unless the user says otherwise.
+const DefaultTimeout = 5 * time.Minute
+
+// Settings are the variables that steer a run, as opposed to those of the [Overlay], which describe the cluster.
+type Settings struct {
+	Version version.Version `json:"kube_version"`
+	BinDir  string          `json:"bin_dir"`
+
+	DownloadBase    string `json:"dl_k8s_io_url"`
+	KubeadmURL      string `json:"kubeadm_download_url"`
+	KubeletURL      string `json:"kubelet_download_url"`
+	KubectlURL      string `json:"kubectl_download_url"`
+	KubeadmChecksum string `json:"kubeadm_binary_checksum"`
+	KubeletChecksum string `json:"kubelet_binary_checksum"`
+	KubectlChecksum string `json:"kubectl_binary_checksum"`
+	LocalReleaseDir string `json:"local_release_dir"`
+	SkipDownloads   bool   `json:"skip_downloads"`
+	ValidateCerts   bool   `json:"download_validate_certs"`
+	PullImages      bool   `json:"download_container"`
+	HTTPProxy       string `json:"http_proxy"`
+	HTTPSProxy      string `json:"https_proxy"`
+	NoProxy         string `json:"no_proxy"`
+
+	PatchesDir            string   `json:"kubeadm_patches_dir"`
+	RenewCertificates     *bool    `json:"kubeadm_upgrade_auto_cert_renewal"`
+	IgnorePreflightErrors []string `json:"kubeadm_ignore_preflight_errors"`
+	InitSkipPhases        []string `json:"kubeadm_init_phases_skip"`
+	NodeSkipPhases        []string `json:"kubeadm_upgrade_node_phases_skip"`
+	RemoveKubeProxy       bool     `json:"kube_proxy_remove"`
+
+	DrainNodes   bool `json:"drain_nodes"`
+	AlwaysCordon bool `json:"upgrade_node_always_cordon"`
+
+	Timeout time.Duration `json:"refit_timeout"`
+	Waive   []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version"`
+}
+
+// Defaults returns the settings of an inventory that sets nothing.
+func Defaults() Settings {
+	return Settings{LocalReleaseDir: "/tmp/releases", ValidateCerts: true, PullImages: true, DrainNodes: true, Timeout: DefaultTimeout}
+}
+
+// SettingNames returns the variables that [Settings] holds.
+func SettingNames() []string {
+	var names []string
+	for field := range reflect.TypeFor[Settings]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+}
+
+// Source says where the programs of a version come from.
+func (s Settings) Source(v version.Version) binaries.Source {
+	source := binaries.Source{
+		Version: v, BaseURL: s.DownloadBase, LocalDir: s.LocalReleaseDir, SkipDownloads: s.SkipDownloads, SkipTLSVerify: !s.ValidateCerts,
+		URLs:      map[string]string{"kubeadm": s.KubeadmURL, "kubelet": s.KubeletURL, "kubectl": s.KubectlURL},
+		Checksums: map[string]string{"kubeadm": s.KubeadmChecksum, "kubelet": s.KubeletChecksum, "kubectl": s.KubectlChecksum},
+	}
+	source.Proxy.HTTP, source.Proxy.HTTPS, source.Proxy.NoProxy = s.HTTPProxy, s.HTTPSProxy, s.NoProxy
+	return source
+}
+
+// SkipPhases returns every kubeadm phase that the inventory skips.
+func (s Settings) SkipPhases() []string {
+	phases := slices.Concat(s.InitSkipPhases, s.NodeSkipPhases)
+	if s.RemoveKubeProxy {
+		phases = append(phases, "addon/kube-proxy")
+	}
+	return phases
+}
+
+// Waived returns the checks whose refusals become warnings.
+func (s Settings) Waived() []plan.Check {
+	var checks []plan.Check
+	for _, name := range s.Waive {
+		checks = append(checks, plan.Check(name))
+	}
+	return checks
+}

@@ -1,0 +1,152 @@
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kuberefit/kuberefit/internal/await"
+	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/command"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+const (
+	// A kubelet that rejects its flags, its file or the host exits within this time.
+	startupProof = 3 * time.Second
+	journalLines = 5
+)
+
+// replace installs and starts the new kubelet, and goes back to the running one if the node does not come up.
+func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
+	program := u.Host.Program("kubelet")
+	earlier, err := keepRunning(ctx, u.State, program)
+	if err != nil {
+		return err
+	}
+	pods, err := u.Pods.Running(ctx)
+	if err != nil {
+		return err
+	}
+	started := false
+	swap := func(ctx context.Context) error {
+		started = true
+		if err := binaries.Install(ctx, u.State.StageDir(u.target), u.Settings.Source(u.target), program); err != nil {
+			return err
+		}
+		if err := removeFallback(); err != nil {
+			return err
+		}
+		return u.start(ctx, program.Path)
+	}
+	if handOver {
+		err = u.Pods.Around(ctx, swap)
+	} else {
+		err = swap(ctx)
+	}
+	if err == nil {
+		err = u.awaitNode(ctx, u.target, pods)
+	}
+	if err == nil {
+		return earlier.discard()
+	}
+	if !started || ctx.Err() != nil || earlier.version.IsZero() {
+		return err
+	}
+	return u.rollBack(ctx, earlier, pods, err)
+}
+
+func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*staticpod.Manifest, failure error) error {
+	path, err := earlier.restore()
+	if err == nil {
+		err = u.start(ctx, path)
+	}
+	if err == nil {
+		err = u.awaitNode(ctx, earlier.version, pods)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nGoing back to kubelet %s failed too: %w", failure, earlier.version, err)
+	}
+	return fmt.Errorf("%w\nThe node runs kubelet %s again and is Ready. Remove the cause and run again", failure, earlier.version)
+}
+
+// start makes systemd run the file at path, unless a package's script has just done so, and sees that it stays up.
+func (u *Upgrader) start(ctx context.Context, path string) error {
+	if _, err := node.Systemctl(ctx, "daemon-reload"); err != nil {
+		return err
+	}
+	service, err := node.KubeletService(ctx)
+	if err == nil && !service.Runs(path) {
+		_, err = node.Systemctl(ctx, "restart", "kubelet.service")
+	}
+	if err != nil {
+		return err
+	}
+	since, pid := time.Now(), ""
+	return await.Until(ctx, u.Timeout, "the kubelet to stay up", func(ctx context.Context) error {
+		service, err := node.KubeletService(ctx)
+		if err != nil {
+			return err
+		}
+		if pid == "" {
+			pid = service.PID
+		}
+		if pid == "0" || service.PID != pid {
+			return await.Abort(fmt.Errorf("the kubelet exited; its last words:\n%s", lastWords(ctx)))
+		}
+		if time.Since(since) < startupProof {
+			return errors.New("it has only just started")
+		}
+		return nil
+	})
+}
+
+// awaitNode waits for the new kubelet's own report, and then for the static pods, which it may restart after that.
+func (u *Upgrader) awaitNode(ctx context.Context, want version.Version, pods []*staticpod.Manifest) error {
+	ready := func(ctx context.Context) error {
+		var object corev1.Node
+		if err := u.client.Get(ctx, u.nodePath(), &object); err != nil {
+			return err
+		}
+		if reported := cluster.FromObject(&object).Kubelet; reported != want {
+			return fmt.Errorf("it reports kubelet %s", reported)
+		}
+		for _, condition := range object.Status.Conditions {
+			if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
+				return fmt.Errorf("it is not Ready: %s", condition.Message)
+			}
+		}
+		return nil
+	}
+	what := fmt.Sprintf("node %s to be Ready at %s", u.Host.Name, want)
+	if err := await.Until(ctx, u.Timeout, what, ready); err != nil {
+		return err
+	}
+	if err := u.Pods.Await(ctx, pods...); err != nil {
+		return err
+	}
+	// One of those pods may be the node's way to the API.
+	return await.Until(ctx, u.Timeout, what, ready)
+}
+
+func lastWords(ctx context.Context) string {
+	journal, err := command.Run(ctx, command.Find("journalctl"), "--identifier=kubelet", "--output=cat", "--no-pager", "--lines=400")
+	if err != nil {
+		return err.Error()
+	}
+	// A bad flag is followed by the whole usage text.
+	for _, line := range slices.Backward(strings.Split(journal, "\n")) {
+		if strings.Contains(line, "command failed") || strings.HasPrefix(line, "Error:") {
+			return line
+		}
+	}
+	return command.Tail(journal, journalLines)
+}

@@ -1,0 +1,140 @@
+// Package kubelet brings a node's programs to the cluster's version.
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/kubeadm"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// Upgrader works on the node that it runs on. Cordoning and draining are up to the caller.
+type Upgrader struct {
+	*controlplane.Machine
+	Settings inventory.Settings
+	// Tool is the kubeadm that ran, or nil.
+	Tool *kubeadm.Tool
+
+	client *kube.Client
+	target version.Version
+}
+
+// Kubeconfig returns the credential that a host has: only control-plane nodes have admin.conf.
+func Kubeconfig(host *node.Host) string {
+	if host.APIEndpoint != "" {
+		return node.AdminConf
+	}
+	return node.KubeletConf
+}
+
+// Plan returns the steps that bring the node to the target. It refuses to lead the API server.
+func (u *Upgrader) Plan(ctx context.Context, target version.Version) (_ []plan.Step, err error) {
+	u.target = target
+	if u.client, err = cluster.Connect(ctx, u.Machine.Kubeconfig, u.Timeout, u.Host.APIEndpoint); err != nil {
+		return nil, err
+	}
+	var object corev1.Node
+	found, err := cluster.Find(ctx, u.client, u.nodePath(), &object)
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, fmt.Errorf("the cluster has no Node %s", u.Host.Name)
+	}
+	own := u.Host.Describe(cluster.FromObject(&object))
+	if u.Host.APIEndpoint != "" {
+		own.ControlPlane = &plan.ControlPlane{Version: target}
+		for component := range u.Present {
+			own.ControlPlane.StaticPods = append(own.ControlPlane.StaticPods, plan.StaticPod{Name: component})
+		}
+	}
+	built := plan.Build(plan.Cluster{Version: target, Nodes: []plan.Node{own}}, plan.Goal{Waive: u.Settings.Waived()})
+	return slices.DeleteFunc(built.Steps, func(step plan.Step) bool {
+		return !slices.Contains([]plan.Action{plan.InstallTools, plan.UpgradeNode, plan.ReplaceKubelet}, step.Action)
+	}), built.Err()
+}
+
+// Carry carries out the planned steps and returns those that it finished.
+func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	if len(steps) == 0 {
+		return nil, nil
+	}
+	source, dir := u.Settings.Source(u.target), u.State.StageDir(u.target)
+	if err := u.awaitControlPlane(ctx); err != nil {
+		return nil, err
+	}
+	if _, _, err := binaries.Stage(ctx, dir, source, u.Host.Outdated(source)...); err != nil {
+		return nil, err
+	}
+	for i, step := range steps {
+		var err error
+		switch step.Action {
+		case plan.InstallTools:
+			tools := slices.DeleteFunc(u.Host.Outdated(source), func(p binaries.Program) bool { return p.Name == "kubelet" })
+			err = binaries.Install(ctx, dir, source, tools...)
+		case plan.UpgradeNode:
+			err = u.migrate(ctx)
+		default:
+			err = u.replace(ctx, len(step.Restarts) > 1)
+		}
+		if err != nil {
+			return steps[:i], fmt.Errorf("%s: %w", step, err)
+		}
+	}
+	return steps, u.State.ClearStage()
+}
+
+// awaitControlPlane holds whatever the caller's order: no kubelet gets ahead of an API server that it can see,
+// and no control-plane node is disturbed while another is down.
+func (u *Upgrader) awaitControlPlane(ctx context.Context) (err error) {
+	var servers []cluster.APIServer
+	if u.Host.APIEndpoint == "" || slices.Contains(u.Settings.Waived(), plan.HealthCheck) {
+		servers = []cluster.APIServer{{Node: u.client.Server()}}
+		err = kube.Retry(ctx, func(ctx context.Context) (err error) {
+			servers[0].Version, err = cluster.ServerVersion(ctx, u.client)
+			return err
+		})
+	} else {
+		servers, err = cluster.AwaitPeers(ctx, u.client, u.Host.Name, u.Timeout)
+	}
+	for _, server := range servers {
+		if err == nil && server.Version.Less(u.target) && !slices.Contains(u.Settings.Waived(), plan.SkewCheck) {
+			err = fmt.Errorf("the API server on %s is at %s, so the kubelet cannot go to %s yet", server.Node, server.Version, u.target)
+		}
+	}
+	return err
+}
+
+// migrate runs `kubeadm upgrade node` on a worker, keeping the kubelet settings that only this node has.
+func (u *Upgrader) migrate(ctx context.Context) (err error) {
+	if u.Tool, err = u.Kubeadm(ctx, u.Host.Program("kubeadm").Path, nil); err != nil {
+		return err
+	}
+	clusterWide, err := cluster.KubeletConfig.Read(ctx, u.client)
+	if err != nil {
+		return err
+	}
+	upgrade := kubeadm.Upgrade{
+		Version: u.target, SkipPhases: u.Settings.SkipPhases(), IgnorePreflightErrors: u.Settings.IgnorePreflightErrors,
+		PatchesDir: controlplane.ExistingDir(u.Settings.PatchesDir),
+	}
+	upgrade.KubeletOverrides, err = u.Host.KubeletOverrides(clusterWide)
+	if err := errors.Join(err, kubeadm.CheckSkipPhases(upgrade.SkipPhases)); err != nil {
+		return err
+	}
+	return u.Tool.UpgradeNode(ctx, upgrade)
+}
+
+func (u *Upgrader) nodePath() string { return "/api/v1/nodes/" + u.Host.Name }

@@ -1,0 +1,35 @@
+package phase
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/kuberefit/kuberefit/internal/certs"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/pkg/config"
+)
+
+// certs goes further than kubeadm's phase, which keeps a certificate that lacks a configured name.
+func (w *Work) certs(ctx context.Context) error {
+	dir := cmp.Or(w.file.Find(config.Cluster).Text("certificatesDir"), node.ConfigDir+"/pki")
+	if certs.ExternalCA(dir) && hostfs.IsRegular(dir+"/ca.crt") {
+		w.request.Warn("%s has no ca.key, so the certificates of that external CA are left as they are", dir)
+	}
+	draft, err := certs.NewDraft(dir, func(scratch string) error { return w.Tool.IssueInto(ctx, w.file, scratch, w.words[1:]...) })
+	if err != nil {
+		return err
+	}
+	w.closers = append(w.closers, draft.Discard)
+	if len(draft.Changes) == 0 {
+		return nil
+	}
+	w.Items = append(w.Items, Item{Name: dir, Changes: draft.Changes})
+	w.actions = append(w.actions, func(ctx context.Context) error {
+		if err := draft.Install(node.DefaultState.BackUp); err != nil || w.machine == nil || !w.request.Wait {
+			return err
+		}
+		return draft.AwaitServed(ctx, w.machine.Host.APIEndpoint, w.request.Timeout)
+	})
+	return nil
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/rollout"
+	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/module"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+type kubeadmUpgradeOptions struct {
+	controlplane.CleanUps
+	Version               version.Version `json:"version"`
+	Config                string          `json:"config"`
+	BinDir                string          `json:"bin_dir"`
+	Kubeconfig            string          `json:"kubeconfig"`
+	NodeName              string          `json:"node_name"`
+	SkipPhases            []string        `json:"skip_phases"`
+	PatchesDir            string          `json:"patches_dir"`
+	CertificateRenewal    *bool           `json:"certificate_renewal"`
+	EtcdUpgrade           *bool           `json:"etcd_upgrade"`
+	IgnorePreflightErrors []string        `json:"ignore_preflight_errors"`
+	Force                 *bool           `json:"force"`
+	Timeout               time.Duration   `json:"timeout"`
+}
+
+var kubeadmUpgradeDefaults = kubeadmUpgradeOptions{Kubeconfig: node.AdminConf, Timeout: inventory.DefaultTimeout}
+
+func kubeadmUpgrade(ctx context.Context, call *module.Call) (module.Result, error) {
+	options := kubeadmUpgradeDefaults
+	if err := call.Options(&options); err != nil {
+		return module.Result{}, err
+	}
+	file, err := options.readConfig(call)
+	if err != nil {
+		return stepsResult(call, nil, nil, err)
+	}
+	access := controlplane.Options{Kubeconfig: options.Kubeconfig, Timeout: options.Timeout, Warn: call.Warn}
+	result, err := withMachine(ctx, options.BinDir, access, !call.CheckMode, func(machine *controlplane.Machine) (module.Result, error) {
+		if options.NodeName != "" && options.NodeName != machine.Host.Name {
+			return module.Result{}, fmt.Errorf("node_name is %s, but this host's kubelet is node %s", options.NodeName, machine.Host.Name)
+		}
+		if !call.CheckMode {
+			if err := machine.Pods.Recover(ctx); err != nil {
+				return module.Result{}, err
+			}
+		}
+		connected, err := machine.Connect(ctx)
+		if err != nil {
+			return module.Result{}, err
+		}
+		steps, err := options.upgrade(ctx, call, connected, file)
+		result, err := stepsResult(call, steps, connected.Tool, err)
+		result.Changed = result.Changed || len(machine.Host.Parked) > 0
+		return result, err
+	})
+	if result.Values == nil {
+		return stepsResult(call, nil, nil, err)
+	}
+	return result, err
+}
+
+// readConfig also settles the version, which the option or the file may give.
+func (o *kubeadmUpgradeOptions) readConfig(call *module.Call) (file config.File, err error) {
+	if o.Config == "" {
+		return nil, nil
+	}
+	if file, err = node.ReadConfig(o.Config); err != nil {
+		return nil, err
+	}
+	if len(file) == 0 {
+		return nil, fmt.Errorf("%s is empty", o.Config)
+	}
+	text := cmp.Or(file.Find(config.Upgrade).Text("apply", "kubernetesVersion"), file.Find(config.Cluster).Text("kubernetesVersion"))
+	stated, err := version.Parse(text)
+	switch {
+	case text == "":
+	case o.Version.IsZero() && err != nil:
+		return nil, fmt.Errorf("%s: kubernetesVersion: %w", o.Config, err)
+	case o.Version.IsZero():
+		o.Version = stated
+	case stated != o.Version:
+		call.Warn("%s says %s; the version option, %s, is used", o.Config, text, o.Version)
+	}
+	return file, nil
+}
+
+func (o *kubeadmUpgradeOptions) upgrade(ctx context.Context, call *module.Call, n *controlplane.Node, file config.File) ([]plan.Step, error) {
+	target := cmp.Or(o.Version, n.StoredVersion)
+	if err := version.CheckUpgrade(n.StoredVersion, target); err != nil {
+		return nil, err
+	}
+	if err := n.UseKubeadm(ctx, n.Host.Program("kubeadm").Path); err != nil {
+		return nil, err
+	}
+	if n.Tool.Version.Minor() != target.Minor() {
+		mismatch := fmt.Sprintf("%s is %s, and %s needs a kubeadm of its own minor version", n.Tool.Path, n.Tool.Version, target)
+		if !call.CheckMode {
+			return nil, errors.New(mismatch)
+		}
+		call.Warn("unverified: %s; this preview comes from the installed one", mismatch)
+	}
+	desired, err := n.FromFile(ctx, file, target, controlplane.Choices{
+		PatchesDir: o.PatchesDir, SkipPhases: o.SkipPhases, IgnorePreflightErrors: o.IgnorePreflightErrors,
+		RenewCertificates: o.CertificateRenewal, UpgradeEtcd: o.EtcdUpgrade, Force: o.Force,
+	})
+	if err != nil {
+		return nil, err
+	}
+	observed, err := n.Observe(ctx, desired)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := n.Plan(ctx, desired, observed, nil)
+	for _, warning := range rollout.Warnings(planned) {
+		call.Warn("%s", warning)
+	}
+	if err := cmp.Or(err, planned.Err()); err != nil {
+		return nil, err
+	}
+	chores, err := n.PlanCleanUps(ctx, o.CleanUps, planned.Steps)
+	if err != nil {
+		return nil, err
+	}
+	steps := append(planned.Steps, chores...)
+	if call.CheckMode {
+		return steps, nil
+	}
+	return n.Carry(ctx, desired, observed, steps, nil)
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/kubelet"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/pkg/module"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// settingsOptions are common to the modules of the playbook's passes.
+type settingsOptions struct {
+	Settings inventory.Settings `json:"settings"`
+}
+
+var settingsDefaults = settingsOptions{Settings: inventory.Defaults()}
+
+// withMachine opens this host for a call. A call that may change it holds the node's lock meanwhile.
+func withMachine(ctx context.Context, binDir string, options controlplane.Options, changes bool, use func(*controlplane.Machine) (module.Result, error)) (module.Result, error) {
+	host, err := node.Inspect(ctx, binDir)
+	if err != nil {
+		return module.Result{}, err
+	}
+	if options.Kubeconfig == "" {
+		options.Kubeconfig = kubelet.Kubeconfig(host)
+	}
+	machine, err := controlplane.OpenMachine(host, options)
+	if err != nil {
+		return module.Result{}, err
+	}
+	defer machine.Close()
+	if changes {
+		release, err := machine.State.Lock()
+		if err != nil {
+			return module.Result{}, err
+		}
+		defer release()
+	}
+	return use(machine)
+}
+
+// stageDir returns where a call may put programs: in check mode, a directory that goes with the call.
+func stageDir(call *module.Call, v version.Version) (dir string, discard func(), err error) {
+	if !call.CheckMode {
+		return node.DefaultState.StageDir(v), func() {}, nil
+	}
+	dir, err = os.MkdirTemp("", "kuberefit-")
+	return dir, func() { _ = os.RemoveAll(dir) }, err
+}
+
+func (o settingsOptions) withMachine(ctx context.Context, call *module.Call, peers []string, changes bool, use func(*controlplane.Machine) (module.Result, error)) (module.Result, error) {
+	return withMachine(ctx, o.Settings.BinDir, controlplane.Options{Peers: peers, Timeout: o.Settings.Timeout, Warn: call.Warn}, changes, use)
+}

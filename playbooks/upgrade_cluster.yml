@@ -1,0 +1,91 @@
+---
+- name: Find the cluster's hosts
+  hosts: all
+  gather_facts: false
+  tags: [always]
+  tasks:
+    - name: Group the hosts
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: groups
+
+- name: Plan
+  hosts: k8s_cluster
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: plan
+
+# From here on the plan names the hosts and their order. It names none in check mode, and "!all" matches none.
+- name: Stage programs and images
+  hosts: "{{ hostvars.localhost._refit_hosts.stage | default('!all', true) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Stage
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: stage
+
+- name: Update the control plane
+  hosts: "{{ hostvars.localhost._refit_hosts.control_plane | default('!all', true) }}"
+  serial: 1
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Update the node
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: control_plane
+
+- name: Update the addons
+  hosts: "{{ hostvars.localhost._refit_hosts.addons | default('!all', true) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Update the addons
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: addons
+
+- name: Upgrade the control plane's kubelets
+  hosts: "{{ hostvars.localhost._refit_hosts.control_plane_kubelets | default('!all', true) }}"
+  serial: 1
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Upgrade the kubelet
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: kubelet
+
+- name: Upgrade the workers' kubelets
+  hosts: "{{ hostvars.localhost._refit_hosts.worker_kubelets | default('!all', true) }}"
+  serial: "{{ hostvars.localhost._refit_serial | default(1) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Upgrade the kubelet
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: kubelet
+
+- name: Verify
+  hosts: "{{ hostvars.localhost._refit_hosts.verify | default('!all', true) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Verify
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: verify

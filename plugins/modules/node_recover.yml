@@ -1,0 +1,31 @@
+---
+DOCUMENTATION:
+  module: node_recover
+  short_description: Start the static pods that an interrupted run left out of service
+  description:
+    - Puts parked manifests back in order and waits for their pods. It needs no API server.
+    - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.
+  author: The kuberefit authors
+  attributes:
+    check_mode:
+      description: Names the parked components.
+      support: full
+    diff_mode:
+      description: There is no difference to show.
+      support: none
+  options:
+    settings:
+      description: The variables that steer a run, by name. M(kuberefit.kubeadm.node_info) returns the names.
+      type: dict
+
+EXAMPLES: |
+  - name: Recover from an interrupted hand-over
+    kuberefit.kubeadm.node_recover:
+
+RETURN:
+  restarted:
+    description: The components that were parked.
+    type: list
+    elements: str
+    returned: success
+    sample: [kube-apiserver]

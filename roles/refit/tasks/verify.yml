@@ -1,0 +1,5 @@
+---
+- name: Observe again, and expect an empty plan
+  ansible.builtin.import_tasks: observe.yml
+  vars:
+    _refit_verifying: true
