@@ -35,7 +35,7 @@ func replace(path string, content io.Reader, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name()) //nolint:errcheck // Gone after the rename.
+	defer os.Remove(temp.Name())
 
 	_, err = io.Copy(temp, content)
 	if err = errors.Join(err, inherit(temp, path, mode), temp.Sync(), temp.Close()); err != nil {

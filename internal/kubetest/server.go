@@ -119,7 +119,7 @@ func freePorts(count int) ([]string, error) {
 			return nil, err
 		}
 		// Each is held until the last is chosen, so that they differ.
-		defer listener.Close() //nolint:errcheck // Never used.
+		defer listener.Close()
 		ports = append(ports, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
 	}
 	return ports, nil
