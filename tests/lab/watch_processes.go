@@ -100,7 +100,7 @@ func (w *procWatch) readVersion(l *life, exe string) {
 		cmd.ExtraFiles = []*os.File{f}
 		out, err := host.Output(cmd)
 		if err == nil {
-			l.version, err = version.ParseGeneric(strings.TrimPrefix(out, "Kubernetes "))
+			l.version, err = version.ParseGeneric(strings.TrimPrefix(strings.TrimSpace(out), "Kubernetes "))
 		}
 		if err != nil {
 			l.err = fmt.Errorf("%s: the version of %s: %w", l.Node, l.Program, err)
