@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,7 +20,10 @@ func TestTaskKeywords(t *testing.T) {
 			c.setenv("ANSIBLE_PIPELINING=" + pipelining)
 			output := c.run("ansible-playbook", "-v", "testdata/keywords.yml")
 			assert.NotContains(t, output, "hidden-by-no-log")
-			assert.Empty(t, glob(t, c.path("host/tmp/*")), "temporary files are removed")
+			// Ansible clears up after an async job some seconds later.
+			assert.EventuallyWithT(t, func(attempt *assert.CollectT) {
+				assert.Empty(attempt, glob(t, c.path("host/tmp/*")), "temporary files are removed")
+			}, time.Minute, 100*time.Millisecond)
 		})
 	}
 }
