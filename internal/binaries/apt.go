@@ -24,6 +24,7 @@ var (
 	aptSetting = regexp.MustCompile(`^PATH='(.*)'\n$`)
 	aptInstall = regexp.MustCompile(`(?m)^Inst ([^\s:]+)`)
 	aptProblem = regexp.MustCompile(`(?m)^(E: |W: ).*$`)
+	onDisk     = regexp.MustCompile(`(\s)file:/`)
 	debEpoch   = regexp.MustCompile(`^\d+:`)
 	// keepConffiles answers dpkg's question about a configuration file that the operator has edited.
 	keepConffiles = []string{"--force-confdef", "--force-confold"}
@@ -55,7 +56,7 @@ func (a *apt) checkStaged(ctx context.Context, program Program) error {
 		return err
 	}
 	for line := range strings.Lines(plan) {
-		if strings.HasPrefix(line, "'") && !strings.HasPrefix(line, "'file:") {
+		if strings.HasPrefix(line, "'") {
 			return fmt.Errorf("%s needs a package that has not been downloaded", spec)
 		}
 	}
@@ -102,6 +103,8 @@ func (a *apt) refresh(ctx context.Context, program Program) error {
 		return err
 	}
 	sources.retarget(a.source.Version, []Program{program}, false)
+	// apt installs a "file:" package from where it lies, and "--no-download" then breaks.
+	sources.edit(func(entry string) string { return onDisk.ReplaceAllString(entry, "${1}copy:/") })
 	if err := sources.copyTo(a.path("apt", "sources")); err != nil {
 		return err
 	}
@@ -147,7 +150,7 @@ func (a *apt) find(ctx context.Context, program Program) (string, error) {
 		message, a.source.Version.Minor(), strings.Join(append([]string{""}, a.refreshProblems...), "\n"))
 }
 
-// download puts one package among the archives. Unlike "install --download-only", it also does so for a repository on local disk.
+// download puts one package among the archives and returns its path.
 func (a *apt) download(ctx context.Context, spec string) (string, error) {
 	download := a.command("apt-get", "download", spec)
 	download.Dir = a.partial("")
