@@ -56,7 +56,7 @@ func (n Node) Uncordon(ctx context.Context) (Change, error) {
 // Release is [Node.Uncordon] once the node is Ready. It does not wait when the cordon is not ours.
 func (n Node) Release(ctx context.Context, limit time.Duration) (Change, error) {
 	var seen State
-	err := await.Until(ctx, limit, "node "+n.Name+" to be Ready", func(ctx context.Context) error {
+	err := until(ctx, limit, "node "+n.Name+" to be Ready", func(ctx context.Context) error {
 		node, err := n.read(ctx)
 		if permanent(ctx, err) {
 			return await.Abort(err)
@@ -161,9 +161,4 @@ func checkReady(node *corev1.Node) error {
 		return fmt.Errorf("its Ready condition is %s", strings.TrimSuffix(string(condition.Status)+": "+condition.Message, ": "))
 	}
 	return fmt.Errorf("the kubelet of %s has not reported yet", node.Name)
-}
-
-// permanent reports whether a wait should end. An outage may well outlast [kube.Retry], and that is no reason.
-func permanent(ctx context.Context, err error) bool {
-	return err != nil && ctx.Err() == nil && !kube.Transient(err)
 }

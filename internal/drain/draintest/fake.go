@@ -37,7 +37,8 @@ type Fake struct {
 func New(t *testing.T) *Fake {
 	t.Helper()
 	f := &Fake{Server: kubetest.Start(t), Name: "drain-" + rand.String(8), t: t}
-	meta := metav1.ObjectMeta{Name: f.Name}
+	// The server records who writes which field only for objects that had a field to begin with, as real nodes do.
+	meta := metav1.ObjectMeta{Name: f.Name, Labels: map[string]string{corev1.LabelHostname: f.Name}}
 	require.NoError(t, f.Client.Create(t.Context(), "/api/v1/namespaces", corev1.Namespace{ObjectMeta: meta}, nil))
 	require.NoError(t, f.Client.Create(t.Context(), "/api/v1/nodes", corev1.Node{ObjectMeta: meta}, nil))
 	f.SetReady(corev1.ConditionTrue)
