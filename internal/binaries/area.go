@@ -102,7 +102,7 @@ func (a area) publishFile(ctx context.Context, name, path string, sum checksum) 
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // Only read.
+	defer file.Close()
 
 	if err := a.publish(ctx, name, file, sum); err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -37,7 +37,7 @@ func (c checksum) verify(path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // Only read.
+	defer file.Close()
 
 	digest := c.newHash()
 	if _, err := io.Copy(digest, file); err != nil {

@@ -94,7 +94,7 @@ func (d downloader) getOnce(ctx context.Context, address *url.URL, consume func(
 	if err != nil {
 		return withoutURL(err)
 	}
-	defer response.Body.Close() //nolint:errcheck // Only read.
+	defer response.Body.Close()
 
 	if response.StatusCode != http.StatusOK {
 		return statusError(response.StatusCode)

@@ -121,7 +121,7 @@ func replaceFile(staged, path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // Only read.
+	defer file.Close()
 
 	// A new file takes its directory's label, and the label decides which domain the kubelet runs in.
 	label := make([]byte, unix.PathMax)

@@ -40,7 +40,7 @@ func Stage(ctx context.Context, dir string, source Source, programs ...Program) 
 	if err := errors.Join(source.checkProxy(), staging.create()); err != nil {
 		return nil, false, err
 	}
-	defer os.RemoveAll(staging.partial("")) //nolint:errcheck // The next run empties it too.
+	defer os.RemoveAll(staging.partial(""))
 	ctx, cancel := context.WithTimeoutCause(ctx, stageLimit, fmt.Errorf("not finished after %s", stageLimit))
 	defer cancel()
 

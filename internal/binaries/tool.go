@@ -43,7 +43,7 @@ func runToCompletion(ctx context.Context, transaction command.Command, logPath s
 	if err != nil {
 		return err
 	}
-	defer log.Close() //nolint:errcheck // Written by the child only.
+	defer log.Close()
 
 	cmd := exec.Command(transaction.Path, transaction.Args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = transaction.Env, log, log, inherited
