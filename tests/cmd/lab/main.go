@@ -23,7 +23,7 @@ const usage = `usage:
   lab run [flags] -- CMD... start a cluster, run a command as "hub" does, remove the cluster
   lab build [flags]         download and compile what a cluster needs
 
-"lab up -h" lists the flags.`
+"lab up -h" lists the flags`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

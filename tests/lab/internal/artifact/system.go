@@ -2,7 +2,7 @@ package artifact
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,7 +35,7 @@ func (b builder) installHostTools(ctx context.Context) error {
 	updateErr := host.Run(ctx, "apt-get", "update", "-q")
 	args := []string{"DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=300", "install", "-qy", "--no-install-recommends"}
 	if err := host.Run(ctx, "env", append(args, missing...)...); err != nil {
-		return fmt.Errorf("%w (apt-get update: %v)", err, updateErr)
+		return errors.Join(err, updateErr)
 	}
 	return nil
 }
