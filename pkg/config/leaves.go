@@ -77,11 +77,17 @@ func (set leafSet) addList(path, key string, list []any) {
 func (set leafSet) addNamed(path string, item map[string]any) {
 	path += "." + item["name"].(string)
 	delete(item, "name")
-	if value, plain := item["value"]; len(item) == 0 || plain && len(item) == 1 {
-		set.put(path, value)
-		return
+	inner := leafSet{}
+	if _, plain := item["value"]; !plain || len(item) > 1 {
+		inner.add(path, "", item)
 	}
-	set.add(path, "", item)
+	// An item with a name and nothing else, such as an empty volume, still exists.
+	if len(inner) == 0 {
+		inner.put(path, item["value"])
+	}
+	for leaf, values := range inner {
+		set[leaf] = append(set[leaf], values...)
+	}
 }
 
 func (set leafSet) put(path string, value any) {

@@ -1,0 +1,35 @@
+package await
+
+import (
+	"context"
+	"errors"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestUntil(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := 0
+		assert.NoError(t, Until(t.Context(), time.Minute, "x", func(context.Context) error {
+			if calls++; calls < 3 {
+				return io.EOF
+			}
+			return nil
+		}))
+		assert.Equal(t, 3, calls)
+
+		err := Until(t.Context(), time.Minute, "etcd to be ready", func(context.Context) error { return io.EOF })
+		assert.EqualError(t, err, "waited 1m0s for etcd to be ready: EOF")
+		assert.ErrorIs(t, err, io.EOF)
+
+		assert.Equal(t, io.EOF, Until(t.Context(), time.Minute, "x", func(context.Context) error { return Abort(io.EOF) }))
+
+		ctx, cancel := context.WithCancelCause(t.Context())
+		cancel(errors.New("terminated"))
+		assert.EqualError(t, Until(ctx, time.Minute, "x", func(context.Context) error { return io.EOF }), "stopped waiting for x (terminated): EOF")
+	})
+}

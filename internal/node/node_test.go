@@ -1,0 +1,62 @@
+package node
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+func TestUpgradeRecord(t *testing.T) {
+	state := State(t.TempDir())
+	path := filepath.Join(string(state), "upgrade.json")
+	want := Upgrade{Format: 1, Target: version.MustParse("1.34.3"), AnonymousBindingAbsent: true}
+
+	// Format 1, as released. Every later release must read this text.
+	const format1 = `{"version":1,"target":"v1.34.3","anonymous_binding_absent":true}`
+	require.NoError(t, state.BeginUpgrade(want))
+	written, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.JSONEq(t, format1, string(written))
+	record, err := state.Upgrade()
+	require.NoError(t, err)
+	assert.Equal(t, &want, record)
+
+	require.NoError(t, os.WriteFile(path, []byte(`{"version":2}`), 0o600))
+	_, err = state.Upgrade()
+	assert.ErrorContains(t, err, "needs a newer kuberefit")
+
+	require.NoError(t, state.EndUpgrade())
+	record, err = state.Upgrade()
+	require.NoError(t, err)
+	assert.Nil(t, record)
+}
+
+func TestLock(t *testing.T) {
+	state := State(t.TempDir())
+	release, err := state.Lock()
+	require.NoError(t, err)
+	_, err = state.Lock()
+	assert.ErrorContains(t, err, "another kuberefit task")
+	release()
+	release, err = state.Lock()
+	require.NoError(t, err)
+	release()
+}
+
+func TestDepartures(t *testing.T) {
+	type fields = map[string]any
+	own := fields{"maxPods": 77, "same": "x", "unset": "0s", "evictionHard": fields{"a": "1", "b": "2"}, "empty": fields{}}
+	shared := fields{"maxPods": 110, "same": "x", "unset": "5s", "evictionHard": fields{"a": "1"}, "added": true}
+	assert.Equal(t, fields{"maxPods": 77, "evictionHard": fields{"b": "2"}}, departures(own, shared))
+}
+
+func TestServiceFlag(t *testing.T) {
+	service := Service{Args: []string{"kubelet", "--config=/a", "--config-dir=/d", "--config", "/b", "--v"}}
+	assert.Equal(t, "/b", service.Flag("config"))
+	assert.Empty(t, service.Flag("v"))
+}

@@ -1,0 +1,19 @@
+---
+# `make test-molecule` runs this inside a lab cluster, whose inventory is in LAB_INVENTORY.
+prerun: false
+dependency:
+  name: galaxy
+  enabled: false
+ansible:
+  executor:
+    backend: ansible-playbook
+    args:
+      ansible_playbook:
+        - --inventory=${LAB_INVENTORY}
+        - --extra-vars=@${MOLECULE_SCENARIO_DIRECTORY}/wanted.yml
+scenario:
+  test_sequence:
+    - check
+    - converge
+    - idempotence
+    - verify

@@ -1,0 +1,74 @@
+package config_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kuberefit/kuberefit/pkg/config"
+)
+
+const (
+	v3Cluster = "apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\n"
+	v4Cluster = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n"
+)
+
+func parse(t *testing.T, text string) config.File {
+	t.Helper()
+	file, err := config.Parse("test.yaml", []byte(text))
+	require.NoError(t, err)
+	return file
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	clean := v3Cluster + "dns:\n  disabled: true\napiServer:\n  extraArgs:\n    v: \"2\"\nscheduler:\n  extraArgs:\n    v: \"2\"\n"
+	for name, text := range map[string]string{
+		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"BOM":             "\ufeff" + clean,
+		"comments":        "# top\n" + strings.ReplaceAll(clean, "\n", " # note\n"),
+		"empty documents": "---\n# nothing\n---\n" + clean + "---\n...\n",
+		"YAML 1.1":        strings.Replace(clean, "true", "yes", 1),
+		"anchors":         v3Cluster + "dns: {disabled: true}\napiServer: &a {extraArgs: {v: '2'}}\nscheduler: {<<: *a}\n",
+		"JSON":            `{"apiVersion":"kubeadm.k8s.io/v1beta3","kind":"ClusterConfiguration","dns":{"disabled":true},"apiServer":{"extraArgs":{"v":"2"}},"scheduler":{"extraArgs":{"v":"2"}}}`,
+	} {
+		assert.Equal(t, parse(t, clean), parse(t, text), name)
+	}
+}
+
+func TestParseErrorsNameFileAndLine(t *testing.T) {
+	for text, want := range map[string]string{
+		v4Cluster + "dns: {}\ndns: {}\n":                                        `test.yaml: line 4: mapping key "dns" already defined at line 3`,
+		v4Cluster + "dns:\n\tdisabled: true\n":                                  "test.yaml: line 4: found character",
+		v4Cluster + "kubernetesVersion: 1.30\n":                                 "test.yaml: line 3: kubernetesVersion must be a string, not a number",
+		v4Cluster + "apiServer:\n  extraArgs:\n    v: '2'\n":                    "test.yaml: line 5: apiServer.extraArgs must be a list, not a mapping",
+		v4Cluster + "scheduler:\n  extraArgs:\n  - name: v\n    value: 2\n":     "test.yaml: line 6: scheduler.extraArgs.0.value must be a string, not a number",
+		v3Cluster + "etcd:\n  local:\n    extraArgs:\n      client-auth: yes\n": "test.yaml: line 6: etcd.local.extraArgs.client-auth must be a string, not true or false",
+		v4Cluster + "---\n" + v3Cluster:                                         "test.yaml: line 4: a second ClusterConfiguration",
+		"kind: ClusterConfiguration\n":                                          "test.yaml: line 1: the document needs both apiVersion and kind",
+		"- a\n":                                                                 "test.yaml: line 1: a document must be a mapping",
+		v4Cluster + "#" + strings.Repeat("x", 1<<20):                            "more than the limit",
+	} {
+		_, err := config.Parse("test.yaml", []byte(text))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestSet(t *testing.T) {
+	document := parse(t, v4Cluster+"dns:\nclusterName: x\n")[0]
+	require.NoError(t, document.Set(true, "dns", "disabled"))
+	assert.Equal(t, true, document.Get("dns", "disabled"))
+	assert.ErrorContains(t, document.Set(1, "clusterName", "below"), "clusterName.below")
+	assert.Equal(t, "x", document.Text("clusterName"))
+}
+
+func TestSetArg(t *testing.T) {
+	document := parse(t, v4Cluster+"apiServer:\n  extraArgs: [{name: a, value: '1'}, {name: b, value: '2'}, {name: a, value: '3'}]\n")[0]
+	require.NoError(t, document.SetArg(config.APIServerArgs, "a", "4"))
+	require.NoError(t, document.SetArg(config.APIServerArgs, "c", "5", "6"))
+	require.NoError(t, document.SetArg(config.APIServerArgs, "b"))
+	assert.Equal(t, []config.Arg{{Name: "a", Value: "4"}, {Name: "c", Value: "5"}, {Name: "c", Value: "6"}}, document.Args(config.APIServerArgs))
+
+	assert.ErrorContains(t, parse(t, v3Cluster)[0].SetArg(config.APIServerArgs, "c", "5", "6"), "repeats c")
+}

@@ -1,0 +1,78 @@
+package plan_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+func TestLeastDisruption(t *testing.T) {
+	for name, c := range map[string]struct {
+		target version.Version
+		change func(*plan.Cluster, *plan.ControlPlane)
+		want   string
+	}{
+		"nothing": {old, func(*plan.Cluster, *plan.ControlPlane) {}, "[]"},
+		"one flag": {old, func(c *plan.Cluster, cp *plan.ControlPlane) { c.Config, cp.StaticPods[1].Changes = differs, differs },
+			"[cp1: upload-config kubeadm-config cp1: restart kube-apiserver]"},
+		"etcd takes its API server along": {old, func(_ *plan.Cluster, cp *plan.ControlPlane) { cp.StaticPods[2].Stale = "x" },
+			"[cp1: restart etcd cp1: restart kube-apiserver]"},
+		"certificates": {old, func(_ *plan.Cluster, cp *plan.ControlPlane) { cp.ExpiringCertificates = []string{"a"} },
+			"[cp1: renew-certificates cp1: restart kube-apiserver cp1: restart kube-scheduler]"},
+		"external CA": {old, func(_ *plan.Cluster, cp *plan.ControlPlane) {
+			cp.ExpiringCertificates, cp.ExternalCA = []string{"a"}, true
+		}, "[]"},
+		"a patch release drains nothing": {patched, func(c *plan.Cluster, cp *plan.ControlPlane) { c.Addons, cp.StaticPods, cp.ExternalCA = nil, nil, true },
+			"[cp1: stage w1: stage cp1: check-upgrade cp1: upgrade-apply cp1: install-tools cp1: replace-kubelet w1: install-tools w1: replace-kubelet]"},
+	} {
+		cluster := newCluster(1, 1, c.target)
+		c.change(&cluster, cluster.Nodes[0].ControlPlane)
+		assert.Equal(t, c.want, fmt.Sprint(plan.Build(cluster, plan.Goal{Version: c.target}).Steps), name)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for want, change := range map[string]func(*plan.Cluster, *plan.Goal){
+		"skips a minor version: upgrade to 1.34 first [version]": func(_ *plan.Cluster, g *plan.Goal) { g.Version = version.MustParse("1.35.0") },
+		"cp2: API server: v1.34.3 to v1.33.4 is a downgrade":     func(c *plan.Cluster, g *plan.Goal) { c.Nodes[1].ControlPlane.Version, g.Version = next, old },
+		"w1: after the upgrade, kubelet v1.30.0 is more than 3":  func(c *plan.Cluster, _ *plan.Goal) { c.Nodes[3].Kubelet = version.MustParse("1.30.0") },
+		"the API servers on cp1, cp2, cp3 are not at v1.34.3":    func(_ *plan.Cluster, g *plan.Goal) { g.Nodes = []string{"w1"} },
+		"w9: the cluster has no such Node":                       func(_ *plan.Cluster, g *plan.Goal) { g.Nodes = []string{"cp1", "w9"} },
+		"cp1: kube-scheduler would lose":                         func(c *plan.Cluster, _ *plan.Goal) { c.Nodes[0].ControlPlane.StaticPods[0].HandEdits = differs },
+		"cp3: the API server is not ready (down), so no other": func(c *plan.Cluster, g *plan.Goal) {
+			c.Nodes[2].ControlPlane.Unhealthy, g.Nodes = "down", []string{"cp1"}
+		},
+		"cp1: etcd: v3.5.21 to v3.7.0 skips": func(c *plan.Cluster, _ *plan.Goal) {
+			c.Nodes[0].ControlPlane.Etcd, c.Nodes[0].ControlPlane.EtcdTarget = version.MustParse("3.5.21"), version.MustParse("3.7.0")
+		},
+	} {
+		cluster, goal := newCluster(3, 1, next), plan.Goal{Version: next}
+		change(&cluster, &goal)
+		refused := plan.Build(cluster, goal)
+		if assert.ErrorContains(t, refused.Err(), want) {
+			goal.Waive = []plan.Check{refused.Findings[0].Check}
+			waived := plan.Build(cluster, goal)
+			assert.NoError(t, waived.Err(), want)
+			assert.Len(t, waived.Findings, len(refused.Findings), want)
+		}
+	}
+}
+
+func TestNodeThatIsDownGoesFirst(t *testing.T) {
+	cluster := newCluster(3, 0, next)
+	cluster.Nodes[2].ControlPlane.Unhealthy = "down"
+	planned := plan.Build(cluster, plan.Goal{Version: next})
+	assert.NoError(t, planned.Err())
+	assert.Equal(t, []string{"cp3", "cp1", "cp2"}, planned.Nodes(plan.ControlPlanePass))
+}
+
+func TestLimitHoldsBackAddonsAndKubelets(t *testing.T) {
+	planned := plan.Build(newCluster(2, 1, next), plan.Goal{Version: next, Nodes: []string{"cp2", "w1"}})
+	assert.NoError(t, planned.Err())
+	assert.Equal(t, "cp2: upgrade-apply", planned.Steps[len(planned.Steps)-1].String())
+	assert.Equal(t, "[addons and kubelets wait until the API servers on cp1 are at v1.34.3 too [skew]]", fmt.Sprint(planned.Findings))
+}

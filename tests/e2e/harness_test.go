@@ -1,0 +1,228 @@
+//go:build lab
+
+// Package e2e runs the collection against real clusters. `make test-e2e` sets up its environment.
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kuberefit/kuberefit/tests/lab"
+)
+
+const upgradePlaybook = "kuberefit.kubeadm.upgrade_cluster"
+
+type vars = map[string]any
+
+// cluster is a lab cluster whose helpers fail the test.
+type cluster struct {
+	*lab.Cluster
+	t *testing.T
+}
+
+func start(t *testing.T, spec lab.Spec) cluster {
+	t.Helper()
+	started, err := lab.Start(t.Context(), spec, t.Logf)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, started.Close()) })
+	return cluster{started, t}
+}
+
+// step runs a subtest on the same cluster. Later steps build on earlier ones, so a failure ends the test.
+func (c cluster) step(name string, run func(t *testing.T, c cluster)) {
+	if !c.t.Run(name, func(t *testing.T) { run(t, cluster{c.Cluster, t}) }) {
+		c.t.FailNow()
+	}
+}
+
+func (c cluster) sh(node, script string) string {
+	c.t.Helper()
+	output, err := c.Exec(c.t.Context(), node, "sh", "-ec", script)
+	require.NoError(c.t, err, "%s: %s", node, script)
+	return strings.TrimSpace(output)
+}
+
+func (c cluster) kubectl(args string) string {
+	c.t.Helper()
+	return c.sh("cp1", "kubectl "+args)
+}
+
+func (c cluster) commandLine(node, program string) []string {
+	c.t.Helper()
+	args, err := c.CommandLine(node, program)
+	require.NoError(c.t, err)
+	return args
+}
+
+func (c cluster) nodes() (all, controlPlanes []string) {
+	for _, node := range c.Spec.Nodes() {
+		all = append(all, node.Name)
+		if node.ControlPlane {
+			controlPlanes = append(controlPlanes, node.Name)
+		}
+	}
+	return all, controlPlanes
+}
+
+// set adds variables to the inventory, over the lab's own and over those of an earlier call.
+func (c cluster) set(variables vars) {
+	c.t.Helper()
+	text, err := json.Marshal(variables)
+	require.NoError(c.t, err)
+	dir := filepath.Join(c.Inventory(), "group_vars", "k8s_cluster")
+	require.NoError(c.t, os.MkdirAll(dir, 0o755))
+	require.NoError(c.t, os.WriteFile(filepath.Join(dir, "zz-test.yml"), text, 0o644))
+}
+
+// watch reports what happened to the cluster while run ran.
+func (c cluster) watch(run func()) lab.Report {
+	c.t.Helper()
+	watcher, err := c.Watch(c.t.Context())
+	require.NoError(c.t, err)
+	run()
+	report, err := watcher.Stop()
+	require.NoError(c.t, err)
+	c.t.Log(report)
+	return report
+}
+
+// fingerprint covers what a run could write: files with their times, and the objects that it manages.
+func (c cluster) fingerprint() string {
+	c.t.Helper()
+	state := c.kubectl(`get configmaps,daemonsets,deployments,rolebindings,jobs -A -o 'custom-columns=N:.metadata.name,G:.metadata.generation,D:.data,U:.metadata.uid'`) +
+		c.kubectl(`get nodes -o 'custom-columns=N:.metadata.name,S:.spec,A:.metadata.annotations'`)
+	all, _ := c.nodes()
+	for _, node := range all {
+		state += c.sh(node, `find /etc /usr/local/bin /usr/bin/kube* /var/lib/kuberefit /var/lib/apt /var/lib/dpkg /var/cache/apt /var/lib/kubelet/*.* /tmp /root/.kube/config \
+			! -type d -printf '%p %s %T@\n' 2>/dev/null | sort; ls /tmp /var/lib; ctr -n k8s.io images ls -q`)
+	}
+	return state
+}
+
+// outcome is the output of one ansible-playbook.
+type outcome struct {
+	text string
+	err  error
+}
+
+func (c cluster) tryPlaybook(ctx context.Context, playbook string, args ...string) outcome {
+	began := time.Now()
+	command := c.Hub(ctx, append([]string{"ansible-playbook", "-v", "-i", c.Inventory(), playbook}, args...)...)
+	output, err := command.CombinedOutput()
+	c.t.Logf("ansible-playbook %s took %s", strings.Join(args, " "), time.Since(began).Round(time.Second))
+	return outcome{string(output), err}
+}
+
+func (c cluster) playbook(args ...string) outcome {
+	c.t.Helper()
+	run := c.tryPlaybook(c.t.Context(), upgradePlaybook, args...)
+	require.NoError(c.t, run.err, run.text)
+	return run
+}
+
+func (c cluster) failingPlaybook(args ...string) string {
+	c.t.Helper()
+	run := c.tryPlaybook(c.t.Context(), upgradePlaybook, args...)
+	require.Error(c.t, run.err, run.text)
+	return strings.Join(regexp.MustCompile(`(?m)^fatal: .*$`).FindAllString(run.text, -1), "\n")
+}
+
+var (
+	taskLine   = regexp.MustCompile(`^TASK \[(.*)\]`)
+	resultLine = regexp.MustCompile(`^(?:ok|changed|fatal): \[([^] ]+)[^]]*\](?:: FAILED!)? => (\{.*\})$`)
+	recapLine  = regexp.MustCompile(`(?m)^(\S+) +: ok=\d+ +changed=(\d+)`)
+)
+
+// answer is one module's result.
+type answer struct {
+	task, host     string
+	Changed        bool
+	Failed         bool
+	Msg            string
+	Stdout, Stderr string
+	RC             int
+	Steps          []string
+	Restarted      []string
+}
+
+func (o outcome) answers() []answer {
+	var answers []answer
+	var task string
+	for _, line := range strings.Split(o.text, "\n") {
+		if match := taskLine.FindStringSubmatch(line); match != nil {
+			task = match[1]
+		}
+		if match := resultLine.FindStringSubmatch(line); match != nil {
+			result := answer{task: task, host: match[1], Failed: strings.HasPrefix(line, "fatal")}
+			if json.Unmarshal([]byte(match[2]), &result) == nil {
+				answers = append(answers, result)
+			}
+		}
+	}
+	return answers
+}
+
+// steps returns the steps that the modules say they carried out.
+func (o outcome) steps() []string {
+	var steps []string
+	for _, result := range o.answers() {
+		switch {
+		case strings.HasSuffix(result.task, "Cordon and drain the node") && result.Changed:
+			steps = append(steps, result.host+": drain")
+		case strings.HasSuffix(result.task, "Uncordon the node") && result.Changed:
+			steps = append(steps, result.host+": uncordon")
+		}
+		steps = append(steps, result.Steps...)
+	}
+	return steps
+}
+
+// changed returns the recap's count of changed tasks, by host.
+func (o outcome) changed() map[string]string {
+	counts := map[string]string{}
+	for _, match := range recapLine.FindAllStringSubmatch(o.text, -1) {
+		counts[match[1]] = match[2]
+	}
+	return counts
+}
+
+// preview runs --check --diff and returns the names of the planned steps.
+func (c cluster) preview(args ...string) (outcome, []string) {
+	c.t.Helper()
+	path := filepath.Join(c.t.TempDir(), "plan.json")
+	run := c.playbook(append([]string{"--check", "--diff", "-e", "refit_plan_file=" + path}, args...)...)
+	text, err := os.ReadFile(path)
+	require.NoError(c.t, err)
+	var plan struct {
+		Version int
+		Steps   []struct{ Node, Action, Subject string }
+	}
+	require.NoError(c.t, json.Unmarshal(text, &plan))
+	require.Equal(c.t, 1, plan.Version)
+	var names []string
+	for _, step := range plan.Steps {
+		names = append(names, strings.TrimPrefix(strings.TrimSpace(step.Node+": "+step.Action+" "+step.Subject), ": "))
+	}
+	return run, names
+}
+
+// module runs one task on one host.
+func (c cluster) module(host, name string, options vars, args ...string) (answer, string) {
+	c.t.Helper()
+	play, err := json.Marshal([]vars{{"hosts": host, "gather_facts": false, "tasks": []vars{{"kuberefit.kubeadm." + name: options}}}})
+	require.NoError(c.t, err)
+	path := filepath.Join(c.t.TempDir(), "play.yml")
+	require.NoError(c.t, os.WriteFile(path, play, 0o644))
+	run := c.tryPlaybook(c.t.Context(), path, append(args, "--diff")...)
+	answers := run.answers()
+	require.Len(c.t, answers, 1, run.text)
+	return answers[0], run.text
+}
