@@ -56,7 +56,7 @@ func (n Node) Uncordon(ctx context.Context) (Change, error) {
 // Release is [Node.Uncordon] once the node is Ready. It does not wait when the cordon is not ours.
 func (n Node) Release(ctx context.Context, limit time.Duration) (Change, error) {
 	var seen State
-	err := until(ctx, limit, "node "+n.Name+" to be Ready", func(ctx context.Context) error {
+	err := await.Until(ctx, limit, "node "+n.Name+" to be Ready", func(ctx context.Context) error {
 		node, err := n.read(ctx)
 		if permanent(ctx, err) {
 			return await.Abort(err)

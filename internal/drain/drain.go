@@ -85,7 +85,7 @@ func (p *progress) apply(ctx context.Context, policy Policy) error {
 	for attempt := 0; ; attempt++ {
 		p.forgetRefusals()
 		final := false
-		err := until(ctx, policy.Timeout, "node "+p.node.Name+" to drain", func(ctx context.Context) error {
+		err := await.Until(ctx, policy.Timeout, "node "+p.node.Name+" to drain", func(ctx context.Context) error {
 			err := p.advance(ctx, policy)
 			if blocked, ok := errors.AsType[*BlockedError](err); ok {
 				final = blocked.hopeless

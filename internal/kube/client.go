@@ -52,7 +52,8 @@ func ForConfig(config *rest.Config) (*Client, error) {
 	config.UserAgent = "kuberefit"
 	config.WarningHandler = rest.NoWarnings{}
 	config.Timeout = requestTimeout
-	config.QPS, config.Burst = 50, 100
+	// The limiter fails a request just before its deadline, which would hide the reason for a wait. The server limits us anyway.
+	config.QPS = -1
 
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {

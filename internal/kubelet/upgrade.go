@@ -75,14 +75,15 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 	if err := u.awaitControlPlane(ctx); err != nil {
 		return nil, err
 	}
-	if _, _, err := binaries.Stage(ctx, dir, source, u.Host.Outdated(source)...); err != nil {
+	// A program may report the version while its package is half installed, so all of them are passed on.
+	if _, _, err := binaries.Stage(ctx, dir, source, u.Host.Programs...); err != nil {
 		return nil, err
 	}
 	for i, step := range steps {
 		var err error
 		switch step.Action {
 		case plan.InstallTools:
-			tools := slices.DeleteFunc(u.Host.Outdated(source), func(p binaries.Program) bool { return p.Name == "kubelet" })
+			tools := slices.DeleteFunc(slices.Clone(u.Host.Programs), func(p binaries.Program) bool { return p.Name == "kubelet" })
 			err = binaries.Install(ctx, dir, source, tools...)
 		case plan.UpgradeNode:
 			err = u.migrate(ctx)
@@ -92,6 +93,9 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 		if err != nil {
 			return steps[:i], fmt.Errorf("%s: %w", step, err)
 		}
+	}
+	if err := binaries.Install(ctx, dir, source, u.Host.Programs...); err != nil {
+		return steps, err
 	}
 	return steps, u.State.ClearStage()
 }

@@ -16,6 +16,7 @@ import (
 const (
 	nginxImage = "docker.io/library/nginx:1.28.0-alpine"
 	webImage   = "registry.lab.test/web:1"
+	vipImage   = "ghcr.io/kube-vip/kube-vip:v1.0.3"
 )
 
 // kubeadm's health check runs "/pause -v" in a Job and waits for it to finish.
@@ -30,6 +31,12 @@ while :; do busybox sleep 86400 & wait; done
 const coreDNSScript = `#!/bin/sh
 busybox sed '/^ *disable /d' "$2" >/dev/shm/Corefile
 exec /usr/bin/coredns -conf /dev/shm/Corefile
+`
+
+// A fake kube-vip: it only stays up, so that its restarts and its environment can be seen.
+const kubeVIPScript = `#!/bin/sh
+trap 'exit 0' INT TERM
+while :; do busybox sleep 86400 & wait; done
 `
 
 // image is one layer of its own on top of the base layer.
@@ -58,6 +65,7 @@ func (b builder) addImages(ctx context.Context, c *Catalog, p *parts) error {
 	images := []image{
 		{"nginx", []string{nginxImage}, []string{"nginx", "-g", "load_module /usr/lib/nginx/stream.so; daemon off;"}, nginx},
 		{"web", []string{webImage}, []string{"busybox", "httpd", "-f", "-p", "8080", "-h", "/www"}, tree{"www/index.html": {Text: "web\n"}}},
+		{"kube-vip", []string{vipImage}, []string{"/kube-vip"}, tree{"kube-vip": {Text: kubeVIPScript}}},
 		{"pause", both("pause"), []string{"/pause"}, tree{"pause": {Text: pauseScript}}},
 		{"coredns", both("coredns"), []string{"/coredns"}, tree{"coredns": {Text: coreDNSScript}, "usr/bin/coredns": {Source: p.coreDNS}}},
 	}
