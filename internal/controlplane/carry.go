@@ -114,7 +114,7 @@ func (r *run) swapOnce(ctx context.Context) error {
 	if err := r.beginUpgrade(ctx); err != nil {
 		return err
 	}
-	err := r.Pods.Swap(ctx, next)
+	err := r.Pods.Swap(ctx, next, nil)
 	_, rolledBack := errors.AsType[staticpod.RolledBackError](err)
 	r.swapped = !rolledBack
 	return err

@@ -76,6 +76,8 @@ type Details struct {
 	Message string
 	// PID is 0 when the runtime does not tell.
 	PID int
+	// PodDir is the kubelet's directory for the pod, or "" when the container's mounts do not show it.
+	PodDir string
 }
 
 // Inspect returns a container's details.
@@ -91,7 +93,13 @@ func (r *Runtime) Inspect(ctx context.Context, id string) (Details, error) {
 	}
 	_ = json.Unmarshal([]byte(answer.Info["info"]), &info) // Its shape is up to the runtime.
 	status := answer.GetStatus()
-	return Details{ImageRef: status.GetImageRef(), LogPath: status.GetLogPath(), Message: status.GetMessage(), PID: info.PID}, nil
+	details := Details{ImageRef: status.GetImageRef(), LogPath: status.GetLogPath(), Message: status.GetMessage(), PID: info.PID}
+	for _, mount := range status.GetMounts() {
+		if dir, ok := strings.CutSuffix(mount.HostPath, "/etc-hosts"); ok {
+			details.PodDir = dir
+		}
+	}
+	return details, nil
 }
 
 // Stop asks a container to end, kills it when the grace period is over, and returns once it is gone.

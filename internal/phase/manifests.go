@@ -81,7 +81,7 @@ func (w *Work) swap(ctx context.Context, next staticpod.Set) error {
 	} else if _, err := cluster.AwaitPeers(ctx, client, w.machine.Host.Name, w.request.Timeout); err != nil {
 		return err
 	}
-	return w.machine.Pods.Swap(ctx, next)
+	return w.machine.Pods.Swap(ctx, next, nil)
 }
 
 // firstManifests serves a host whose kubelet does not run yet, so there is nothing to hand over or wait for.

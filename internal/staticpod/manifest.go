@@ -25,6 +25,9 @@ const (
 	Scheduler         = "kube-scheduler"
 )
 
+// KubeVIP is a static pod of control-plane nodes that is not kubeadm's.
+const KubeVIP = "kube-vip"
+
 // Components lists them in the order in which they start.
 var Components = []string{Etcd, APIServer, ControllerManager, Scheduler}
 
@@ -94,6 +97,9 @@ func (m *Manifest) containerIndex() int {
 	return max(0, slices.IndexFunc(m.pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == m.pod.Name }))
 }
 
+// Document returns the whole manifest.
+func (m *Manifest) Document() *config.Document { return m.document.Clone() }
+
 // Image returns the component's image.
 func (m *Manifest) Image() string { return m.container().Image }
 
@@ -121,13 +127,22 @@ func (m *Manifest) Command() []string {
 func (m *Manifest) Env() []corev1.EnvVar { return m.container().Env }
 
 // Flag returns the last value of a flag, or "".
-func (m *Manifest) Flag(name string) string {
-	for _, arg := range slices.Backward(m.Command()) {
-		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
-			return value
+func (m *Manifest) Flag(name string) string { return m.Flags()[name] }
+
+// Flags returns the last value of each flag.
+func (m *Manifest) Flags() map[string]string { return flagsOf(m.Command()) }
+
+func flagsOf(command []string) map[string]string {
+	flags := map[string]string{}
+	for _, arg := range command {
+		if flag, isFlag := strings.CutPrefix(arg, "--"); isFlag {
+			name, value, hasValue := strings.Cut(flag, "=")
+			if flags[name] = value; !hasValue {
+				flags[name] = "true"
+			}
 		}
 	}
-	return ""
+	return flags
 }
 
 // HostPath returns where on the node a path inside the container is, or "" when no host directory backs it.

@@ -2,11 +2,17 @@ package staticpod
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
+	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/hostfs"
 )
+
+const clearingLimit = 10 * time.Second
 
 // A parked manifest stays in its directory under a name that the kubelet ignores,
 // so taking a pod out of service and putting it back are one rename each.
@@ -43,17 +49,45 @@ func (p *Pods) Recover(ctx context.Context) error {
 	return nil
 }
 
+// park takes a component out of service and returns when its process has ended.
 func (p *Pods) park(ctx context.Context, component string, m *Manifest) error {
-	if hostfs.IsRegular(livePath(p.Dir, component)) {
-		if err := hostfs.Rename(livePath(p.Dir, component), parkedPath(p.Dir, component)); err != nil {
+	starts, err := p.starts(ctx, m)
+	if err != nil || !hostfs.IsRegular(livePath(p.Dir, component)) {
+		return err
+	}
+	if len(starts) > 0 {
+		details, _ := p.Runtime.Inspect(ctx, starts[0].ID) // It only saves time later.
+		p.leaving = append(p.leaving, details.PodDir)
+	}
+	if err := hostfs.Rename(livePath(p.Dir, component), parkedPath(p.Dir, component)); err != nil {
+		return err
+	}
+	// A process that we stopped before the kubelet does would be started once more.
+	err = await.Until(ctx, p.Timeout, "the kubelet on "+p.Node+" to stop "+component, func(ctx context.Context) error {
+		if starts, err = p.starts(ctx, m); err != nil {
 			return err
 		}
-	}
-	starts, err := p.starts(ctx, m)
+		if slices.ContainsFunc(starts, isRunning) && p.answers(ctx, m) == nil {
+			return errors.New("it still serves; see `journalctl -u kubelet`")
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
 	return p.stop(ctx, m, starts)
+}
+
+// awaitCleared waits until the kubelet has cleared away the parked pods. A pod that arrives before its
+// namesake has gone is put off for ten seconds or more, which is also all that happens if this wait runs out.
+func (p *Pods) awaitCleared(ctx context.Context) {
+	_ = await.Until(ctx, clearingLimit, "the kubelet to clear away the outgoing pods", func(context.Context) error {
+		if slices.ContainsFunc(p.leaving, func(dir string) bool { return hostfs.IsRegular(dir + "/etc-hosts") }) {
+			return errors.New("one is left")
+		}
+		return nil
+	})
+	p.leaving = nil
 }
 
 func (p *Pods) unpark(component string) error {

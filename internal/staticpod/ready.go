@@ -28,8 +28,10 @@ const (
 	crashLimit = 2
 	// A process must pass this many checks in a row.
 	steadyChecks = 3
-	probeTimeout = 3 * time.Second
-	logLines     = 5
+	// kube-vip has no probe, so staying up is all that it can show.
+	steadyChecksUnprobed = 20
+	probeTimeout         = 3 * time.Second
+	logLines             = 5
 )
 
 // startSet holds container ids.
@@ -105,8 +107,8 @@ func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet) er
 			return err
 		}
 		for _, start := range starts {
-			// Only kubeadm's components are known to run for good once started.
-			if start.Exited && !earlier[start.ID] && slices.Contains(Components, m.pod.Name) {
+			// Only these are known to run for good once started.
+			if start.Exited && !earlier[start.ID] && (slices.Contains(Components, m.pod.Name) || m.pod.Name == KubeVIP) {
 				if crashes[start.ID] = true; len(crashes) >= crashLimit {
 					return await.Abort(fmt.Errorf("%s keeps exiting; its last words:\n%s", what, p.lastWords(ctx, start.ID)))
 				}
@@ -116,7 +118,7 @@ func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet) er
 			passed = 0
 			return err
 		}
-		if passed++; passed < steadyChecks {
+		if passed++; passed < steadyChecks || m.pod.Name == KubeVIP && passed < steadyChecksUnprobed {
 			return errors.New("it has only just become ready")
 		}
 		return nil
@@ -138,6 +140,13 @@ func (p *Pods) ready(ctx context.Context, m *Manifest, starts []cri.Container, e
 	if mismatch != "" {
 		return errors.New(mismatch)
 	}
+	return p.answers(ctx, m)
+}
+
+func isRunning(c cri.Container) bool { return c.Running }
+
+// answers asks the process itself whether it is ready.
+func (p *Pods) answers(ctx context.Context, m *Manifest) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if m.pod.Name == APIServer && p.Credentials != nil {

@@ -9,13 +9,17 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kuberefit/kuberefit/internal/cri"
 	"github.com/kuberefit/kuberefit/pkg/config"
 )
 
-// needsNoRestart lists the flags whose file a component writes, or reads again by itself.
+// outputs lists the flags whose file a component writes.
+var outputs = []string{"audit-log-path", "log-file", "log-outputs"}
+
+// needsNoRestart lists the flags whose file a component reads again by itself.
 var needsNoRestart = []string{
-	"audit-log-path", "log-file", "log-outputs",
 	"tls-cert-file", "tls-private-key-file", "client-ca-file", "requestheader-client-ca-file",
 	"proxy-client-cert-file", "proxy-client-key-file", "kubelet-client-certificate", "kubelet-client-key",
 	"etcd-certfile", "etcd-keyfile", "cert-file", "key-file", "peer-cert-file", "peer-key-file",
@@ -29,14 +33,14 @@ func (p *Pods) Stale(ctx context.Context, m *Manifest) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	i := slices.IndexFunc(starts, func(c cri.Container) bool { return c.Running })
+	i := slices.IndexFunc(starts, isRunning)
 	if i < 0 {
 		return "it is not running", nil
 	}
 	if mismatch, err := p.mismatch(ctx, m, starts[i]); mismatch != "" || err != nil {
 		return mismatch, err
 	}
-	for _, path := range m.filesRead() {
+	for _, path := range m.filesRead(false) {
 		// A time in the future would ask for a restart on every run.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.ModTime().After(starts[i].Created) && info.ModTime().Before(time.Now()) {
 			return path + " changed after it started", nil
@@ -62,27 +66,57 @@ func (p *Pods) mismatch(ctx context.Context, m *Manifest, start cri.Container) (
 	if !slices.Contains(Components, m.pod.Name) || len(want) == 0 || want[0] != m.pod.Name || details.PID == 0 {
 		return "", nil
 	}
-	commandLine, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", details.PID))
-	if err != nil {
-		return "the process has ended", nil //nolint:nilerr // That is the finding.
+	running := commandLine(details.PID)
+	if running == nil {
+		return "the process has ended", nil
 	}
-	running := strings.Split(strings.TrimSuffix(string(commandLine), "\x00"), "\x00")
 	if !slices.EqualFunc(want, running, func(want, running string) bool { return want == running || strings.Contains(want, "$") }) {
 		return "the running process has other flags than its manifest", nil
 	}
 	return "", nil
 }
 
+func commandLine(pid int) []string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if err != nil {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
+}
+
+// Process is a pod's running process.
+type Process struct {
+	Started time.Time
+	// Flags is empty when the runtime does not tell the process's id.
+	Flags map[string]string
+}
+
+// Process returns nil when the pod is not running.
+func (p *Pods) Process(ctx context.Context, m *Manifest) (*Process, error) {
+	starts, err := p.starts(ctx, m)
+	i := slices.IndexFunc(starts, isRunning)
+	if i < 0 {
+		return nil, err
+	}
+	details, err := p.Runtime.Inspect(ctx, starts[i].ID)
+	return &Process{Started: starts[i].Created, Flags: flagsOf(commandLine(details.PID))}, err
+}
+
 func digest(ref string) string { return ref[strings.LastIndex(ref, ":")+1:] }
 
-// filesRead returns the host paths of the files that the component reads only when it starts.
-func (m *Manifest) filesRead() []string {
+// Reads reports whether the component's flags name a file of the host.
+func (m *Manifest) Reads(hostPath string) bool { return slices.Contains(m.filesRead(true), hostPath) }
+
+// filesRead returns the host paths of the files that the component reads when it starts.
+func (m *Manifest) filesRead(evenIfReloaded bool) []string {
 	var paths []string
 	for _, arg := range m.Command() {
 		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		reloads := slices.Contains(needsNoRestart, name) ||
 			name == "encryption-provider-config" && strings.EqualFold(m.Flag(name+"-automatic-reload"), "true")
-		if !filepath.IsAbs(value) || reloads {
+		// A file that is mounted by itself stays the old one in the container when it is replaced.
+		mountedAlone := slices.ContainsFunc(m.container().VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == value })
+		if !filepath.IsAbs(value) || slices.Contains(outputs, name) || reloads && !mountedAlone && !evenIfReloaded {
 			continue
 		}
 		paths = append(paths, m.HostPath(value))

@@ -1,6 +1,7 @@
 package staticpod
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -42,6 +43,9 @@ type Pods struct {
 	BackupDir string
 	// Timeout bounds the wait for each component.
 	Timeout time.Duration
+
+	// leaving holds the kubelet's directories of the pods that were just parked.
+	leaving []string
 }
 
 // RolledBackError says that a swap failed and that the node runs what it ran before.
@@ -51,7 +55,8 @@ func (e RolledBackError) Unwrap() error { return e.error }
 
 // Swap starts each of these components once from its new manifest, and returns when all are ready. A manifest equal
 // to the present one is a plain restart. If one does not come up, the earlier manifests are put back.
-func (p *Pods) Swap(ctx context.Context, next Set) error {
+// restoreFiles, unless it is nil, puts back the other files that the components read.
+func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) error {
 	present, err := p.prepare(next)
 	if err != nil {
 		return err
@@ -62,15 +67,20 @@ func (p *Pods) Swap(ctx context.Context, next Set) error {
 	if failure == nil || ctx.Err() != nil {
 		return failure
 	}
-	return p.rollBack(ctx, present, next, touched, failure)
+	if restoreFiles != nil {
+		if err := restoreFiles(); err != nil {
+			return fmt.Errorf("%w\nPutting the earlier files back failed too (copies are in %s): %w", failure, p.BackupDir, err)
+		}
+	}
+	return p.rollBack(ctx, present, next, touched, restoreFiles != nil, failure)
 }
 
-func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string, failure error) error {
+func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string, filesChanged bool, failure error) error {
 	back := Set{}
 	for i, component := range touched {
 		// A member that came up on a new minor version may have raised the cluster's version.
 		raised := component == Etcd && i < len(touched)-1 && next[Etcd].Version().Minor() != present[Etcd].Version().Minor()
-		if present[component] != nil && !raised && len(Diff(present[component], next[component])) > 0 {
+		if present[component] != nil && !raised && (filesChanged && component != Etcd || len(Diff(present[component], next[component])) > 0) {
 			back[component] = present[component]
 		}
 	}
@@ -98,35 +108,42 @@ func (p *Pods) handOver(ctx context.Context, present, next Set) (touched []strin
 		}
 	}
 	for _, group := range groups {
-		earlier := map[string]startSet{}
+		group = slices.DeleteFunc(group, func(component string) bool { return next[component] == nil })
 		for _, component := range group {
-			if next[component] == nil {
-				continue
-			}
-			touched = append(touched, component)
-			if earlier[component], err = p.replace(ctx, component, next[component]); err != nil {
+			if err := p.park(ctx, component, cmp.Or(present[component], next[component])); err != nil {
 				return touched, err
 			}
 		}
-		for component, starts := range earlier {
-			if err := p.awaitReady(ctx, next[component], starts); err != nil {
-				return touched, err
-			}
+		if len(group) > 0 {
+			p.awaitCleared(ctx)
+		}
+		touched = append(touched, group...)
+		if err := p.start(ctx, group, next); err != nil {
+			return touched, err
 		}
 	}
 	return touched, nil
 }
 
-// replace writes the manifest and stops the outgoing process, and returns the starts that are not the new one's.
-func (p *Pods) replace(ctx context.Context, component string, m *Manifest) (startSet, error) {
-	outgoing, err := p.starts(ctx, m)
-	if err != nil {
-		return nil, err
+// start puts parked components in service with these manifests, and waits for them.
+func (p *Pods) start(ctx context.Context, components []string, next Set) error {
+	earlier := map[string]startSet{}
+	for _, component := range components {
+		outgoing, err := p.starts(ctx, next[component])
+		if err == nil {
+			err = p.write(component, next[component])
+		}
+		if err != nil {
+			return err
+		}
+		earlier[component] = newStartSet(outgoing)
 	}
-	if err := p.write(component, m); err != nil {
-		return nil, err
+	for _, component := range components {
+		if err := p.awaitReady(ctx, next[component], earlier[component]); err != nil {
+			return err
+		}
 	}
-	return newStartSet(outgoing), p.stop(ctx, m, outgoing)
+	return nil
 }
 
 func (p *Pods) write(component string, m *Manifest) error {
@@ -170,6 +187,7 @@ func (p *Pods) Around(ctx context.Context, change func(context.Context) error) e
 			}
 		}
 	}
+	p.leaving = nil // The change is a new kubelet, which has no memory of them.
 	if err := change(ctx); err != nil {
 		return err
 	}

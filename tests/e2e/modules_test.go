@@ -54,7 +54,7 @@ func TestModulesInAFork(t *testing.T) {
 	})
 
 	c.step("an upgrade with a flag and a kube-proxy setting", func(t *testing.T, c cluster) {
-		coreDNS := c.kubectl("-n kube-system get deployment coredns -o 'jsonpath={.spec}'")
+		coreDNS := c.kubectl("-n kube-system get deployment coredns -o 'jsonpath={.metadata.generation}'")
 		c.editConfig("s/"+c.Spec.From+"/"+c.Spec.To+"/; s/30000-32767/"+portRange+"/; s/oomScoreAdj: .*/oomScoreAdj: -998/", controlPlanes...)
 		for _, node := range controlPlanes {
 			c.sh(node, fmt.Sprintf(`python3 -c 'import urllib.request as u; u.urlretrieve("%s/release/v%s/bin/linux/amd64/kubeadm", "/usr/local/bin/kubeadm")'
@@ -83,7 +83,7 @@ func TestModulesInAFork(t *testing.T) {
 		proxy := c.kubectl("-n kube-system get configmap kube-proxy -o yaml")
 		assert.Contains(t, proxy, "oomScoreAdj: -998")
 		assert.Contains(t, proxy, "server: https://127.0.0.1:6443")
-		assert.Equal(t, coreDNS, c.kubectl("-n kube-system get deployment coredns -o 'jsonpath={.spec}'"))
+		assert.Equal(t, coreDNS, c.kubectl("-n kube-system get deployment coredns -o 'jsonpath={.metadata.generation}'"))
 		assert.NotContains(t, c.kubectl("-n kube-public get rolebindings -o name"), "bootstrap-signer-clusterinfo")
 	})
 }

@@ -88,7 +88,7 @@ func (c cluster) localSettings() string {
 		settings += c.sh(node, "cd /etc/kubernetes/manifests; cat *.yaml | grep -E -- '--(initial-cluster|etcd-certfile)' | sort")
 	}
 	if c.Spec.Layout != lab.Kubeadm {
-		settings += c.kubectl("-n kube-system get deployment coredns -o 'jsonpath={.spec}'") +
+		settings += c.kubectl("-n kube-system get deployment coredns -o 'jsonpath={.metadata.generation}'") +
 			c.kubectl("-n kube-system get configmap kubeadm-config -o yaml | grep -E '^ +(controlPlaneEndpoint|certFile):'")
 	}
 	return settings
@@ -107,7 +107,7 @@ func (c cluster) assertUpgraded() {
 		assert.Equal(t, to, c.sh(node, "kubeadm version -o short"), node)
 		assert.Equal(t, "Kubernetes "+to, c.runningVersion(node, lab.Kubelet), node)
 		assert.Contains(t, c.kubectl("-n kube-system get pods -l k8s-app=kube-proxy --field-selector spec.nodeName="+node+" -o 'jsonpath={..status.containerStatuses[0].image}'"), ":"+to, node)
-		assert.Empty(t, c.sh(node, "ls -A /var/lib/kuberefit/stage /var/lib/kuberefit/upgrade.json /etc/kubernetes/manifests/.*.* 2>/dev/null || true"), node)
+		assert.Empty(t, c.sh(node, "ls -A /var/lib/kuberefit/stage /var/lib/kuberefit/upgrade.json /etc/kubernetes/manifests/.[a-z]* 2>/dev/null || true"), node)
 		if c.Spec.Layout == lab.Kubeadm {
 			assert.Equal(t, strings.Repeat(c.Spec.To+"-1.1 ", 3), c.sh(node, "dpkg-query -Wf '${Version} ' kubeadm kubelet kubectl; dpkg --verify kubeadm kubelet kubectl")+" ", node)
 		}
