@@ -4,8 +4,6 @@ plugin_routing:
   modules:
     addons_update:
       action_plugin: kuberefit.kubeadm.dispatch
-    control_plane_info:
-      action_plugin: kuberefit.kubeadm.dispatch
     control_plane_update:
       action_plugin: kuberefit.kubeadm.dispatch
     kube_vip_kubeconfig:
@@ -16,9 +14,15 @@ plugin_routing:
       action_plugin: kuberefit.kubeadm.dispatch
     kubelet_upgrade:
       action_plugin: kuberefit.kubeadm.dispatch
+    node_compare:
+      action_plugin: kuberefit.kubeadm.dispatch
     node_drain:
       action_plugin: kuberefit.kubeadm.dispatch
     node_info:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_marks:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_record:
       action_plugin: kuberefit.kubeadm.dispatch
     node_recover:
       action_plugin: kuberefit.kubeadm.dispatch

@@ -7,26 +7,11 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
-
-// controlPlaneOptions are those of control_plane_info, control_plane_update and addons_update,
-// which must all see the same desired state.
-type controlPlaneOptions struct {
-	settingsOptions
-	Overlay inventory.Overlay `json:"overlay"`
-	Peers   []string          `json:"peers"`
-}
-
-var controlPlaneDefaults = controlPlaneOptions{settingsOptions: settingsDefaults}
-
-func controlPlaneInfo(ctx context.Context, call *module.Call) (module.Result, error) {
-	return observeControlPlane(ctx, call, false, func(n *controlplane.Node, _ *controlplane.Desired, observed *controlplane.Observation, _ []plan.Check) (module.Result, error) {
-		return module.Result{Msg: "control-plane node " + n.Host.Name, Values: map[string]any{"observation": observed}}, nil
-	})
-}
 
 func controlPlaneUpdate(ctx context.Context, call *module.Call) (module.Result, error) {
 	return carryOutPass(ctx, call, plan.ControlPlanePass)
@@ -38,57 +23,62 @@ func addonsUpdate(ctx context.Context, call *module.Call) (module.Result, error)
 
 // carryOutPass plans again from what the node is now, so it is safe whatever happened since the cluster's plan.
 func carryOutPass(ctx context.Context, call *module.Call, pass plan.Pass) (module.Result, error) {
-	return observeControlPlane(ctx, call, !call.CheckMode, func(n *controlplane.Node, desired *controlplane.Desired, observed *controlplane.Observation, waive []plan.Check) (module.Result, error) {
-		planned, err := n.Plan(ctx, desired, observed, waive)
-		if err := cmp.Or(err, planned.Err()); err != nil {
-			return module.Result{}, err
-		}
-		steps := controlplane.Only(pass, planned.Steps)
-		if !call.CheckMode {
-			steps, err = n.Carry(ctx, desired, observed, steps, waive)
-		}
-		return stepsResult(call, steps, n.Tool, err)
-	})
-}
-
-type observedFunc func(n *controlplane.Node, desired *controlplane.Desired, observed *controlplane.Observation, waive []plan.Check) (module.Result, error)
-
-func observeControlPlane(ctx context.Context, call *module.Call, changes bool, use observedFunc) (module.Result, error) {
-	options := controlPlaneDefaults
+	options := overlayDefaults
 	if err := call.Options(&options); err != nil {
 		return module.Result{}, err
 	}
-	settings, waive := options.Settings, options.Settings.Waived()
-	return options.withMachine(ctx, call, options.Peers, changes, func(machine *controlplane.Machine) (module.Result, error) {
+	return options.withMachine(ctx, call, options.Peers, !call.CheckMode, func(machine *controlplane.Machine) (module.Result, error) {
 		n, err := machine.Connect(ctx)
 		if err != nil {
 			return module.Result{}, err
 		}
-		desired, err := n.FromInventory(settings, options.Overlay)
+		laid, err := options.load(ctx, call, options.source(machine, n.Client))
 		if err != nil {
 			return module.Result{}, err
 		}
-		target := desired.Upgrade.Version
-		// The planner words that refusal. A failed download would only hide it.
-		if version.CheckUpgrade(n.StoredVersion, target) != nil && !slices.Contains(waive, plan.VersionCheck) {
-			return use(n, desired, n.ObserveVersions(), waive)
-		}
-		dir, discard, err := stageDir(call, target)
-		if err != nil {
-			return module.Result{}, err
-		}
-		defer discard()
-		path, err := n.Host.KubeadmAt(ctx, settings.Source(target), dir)
-		if err == nil {
-			err = n.UseKubeadm(ctx, path)
-		}
-		if err != nil {
-			return module.Result{}, err
-		}
-		observed, err := n.Observe(ctx, desired)
-		if err != nil {
-			return module.Result{}, err
-		}
-		return use(n, desired, observed, waive)
+		waive := options.Settings.Waived()
+		return observeControlPlane(ctx, call, n, options.Settings, laid, func(desired *controlplane.Desired, observed *controlplane.Observation) (module.Result, error) {
+			planned, err := n.Plan(ctx, desired, observed, waive)
+			if err := cmp.Or(err, planned.Err()); err != nil {
+				return module.Result{}, err
+			}
+			steps := controlplane.Only(pass, planned.Steps)
+			if !call.CheckMode {
+				steps, err = n.Carry(ctx, desired, observed, steps, waive)
+			}
+			return stepsResult(call, steps, n.Tool, err)
+		})
 	})
+}
+
+type observedFunc func(*controlplane.Desired, *controlplane.Observation) (module.Result, error)
+
+func observeControlPlane(ctx context.Context, call *module.Call, n *controlplane.Node, settings inventory.Settings, laid *overlay.Overlay, use observedFunc) (module.Result, error) {
+	desired, err := n.FromInventory(settings, laid)
+	if err != nil {
+		return module.Result{}, err
+	}
+	defer desired.Close()
+	target := desired.Upgrade.Version
+	// The planner words that refusal. A failed download would only hide it.
+	if version.CheckUpgrade(n.StoredVersion, target) != nil && !slices.Contains(settings.Waived(), plan.VersionCheck) {
+		return use(desired, n.ObserveVersions())
+	}
+	dir, discard, err := stageDir(call, target)
+	if err != nil {
+		return module.Result{}, err
+	}
+	defer discard()
+	path, err := n.Host.KubeadmAt(ctx, settings.Source(target), dir)
+	if err == nil {
+		err = n.UseKubeadm(ctx, path)
+	}
+	if err != nil {
+		return module.Result{}, err
+	}
+	observed, err := n.Observe(ctx, desired)
+	if err != nil {
+		return module.Result{}, err
+	}
+	return use(desired, observed)
 }

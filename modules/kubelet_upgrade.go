@@ -10,20 +10,25 @@ import (
 )
 
 type kubeletUpgradeOptions struct {
-	settingsOptions
+	overlayOptions
 	Version version.Version `json:"version" module:"required"`
 }
 
-var kubeletUpgradeDefaults = kubeletUpgradeOptions{settingsOptions: settingsDefaults}
+var kubeletUpgradeDefaults = kubeletUpgradeOptions{overlayOptions: overlayDefaults}
 
 func kubeletUpgrade(ctx context.Context, call *module.Call) (module.Result, error) {
 	options := kubeletUpgradeDefaults
 	if err := call.Options(&options); err != nil {
 		return module.Result{}, err
 	}
-	return options.withMachine(ctx, call, nil, !call.CheckMode, func(machine *controlplane.Machine) (module.Result, error) {
-		upgrader := &kubelet.Upgrader{Machine: machine, Settings: options.Settings}
-		steps, err := upgrader.Plan(ctx, options.Version)
+	options.Settings.Version = options.Version
+	return options.withMachine(ctx, call, options.Peers, !call.CheckMode, func(machine *controlplane.Machine) (module.Result, error) {
+		upgrader := &kubelet.Upgrader{Machine: machine, Settings: options.Settings, Source: options.source(machine, nil)}
+		laid, err := options.load(ctx, call, upgrader.Source)
+		if err != nil {
+			return module.Result{}, err
+		}
+		steps, err := upgrader.Plan(ctx, laid)
 		if err != nil {
 			return module.Result{}, err
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
-	"github.com/kuberefit/kuberefit/internal/kubelet"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -26,7 +25,7 @@ func withMachine(ctx context.Context, binDir string, options controlplane.Option
 		return module.Result{}, err
 	}
 	if options.Kubeconfig == "" {
-		options.Kubeconfig = kubelet.Kubeconfig(host)
+		options.Kubeconfig = host.Kubeconfig()
 	}
 	machine, err := controlplane.OpenMachine(host, options)
 	if err != nil {

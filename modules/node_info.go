@@ -5,15 +5,19 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/node"
-	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/pkg/module"
-	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 type nodeInfoOptions struct {
-	InventoryName string          `json:"inventory_name" module:"required"`
-	Version       version.Version `json:"version"`
-	BinDir        string          `json:"bin_dir"`
+	BinDir string `json:"bin_dir"`
+}
+
+// wantedVariables tells the variables lookup what to evaluate, and with what in place of Kubespray's own definitions.
+type wantedVariables struct {
+	Settings  []string          `json:"settings"`
+	Overlay   []string          `json:"overlay"`
+	Leftovers string            `json:"leftovers"`
+	Context   map[string]string `json:"context"`
 }
 
 func nodeInfo(ctx context.Context, call *module.Call) (module.Result, error) {
@@ -26,8 +30,7 @@ func nodeInfo(ctx context.Context, call *module.Call) (module.Result, error) {
 		return module.Result{}, err
 	}
 	return module.Result{Msg: "node " + host.Name, Values: map[string]any{
-		"node":          rollout.Member{Host: *host, InventoryName: options.InventoryName, Wants: options.Version},
-		"setting_names": inventory.SettingNames(),
-		"overlay_names": inventory.OverlayNames(),
+		"node":      host,
+		"variables": wantedVariables{inventory.SettingNames(), inventory.OverlayNames(), inventory.LeftoverPattern(), host.Context},
 	}}, nil
 }

@@ -5,37 +5,32 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// planFormat is the version of the plan as a file.
-const planFormat = 1
-
 type upgradePlanOptions struct {
 	settingsOptions
-	Nodes        json.RawMessage `json:"nodes" module:"required"`
-	Observations json.RawMessage `json:"observations"`
-	MustBeEmpty  bool            `json:"must_be_empty"`
+	Observations json.RawMessage `json:"observations" module:"required"`
+	Verify       json.RawMessage `json:"verify"`
 }
 
 var upgradePlanDefaults = upgradePlanOptions{settingsOptions: settingsDefaults}
 
-type planFile struct {
-	Format int `json:"version"`
-	plan.Plan
-}
-
 type upgradePlanValues struct {
-	Plan    planFile           `json:"plan"`
-	Summary []string           `json:"summary"`
-	Hosts   rollout.Assignment `json:"hosts"`
+	Plan     rollout.Preview    `json:"plan"`
+	Started  time.Time          `json:"started"`
+	Summary  []string           `json:"summary"`
+	Markdown string             `json:"markdown"`
+	Stop     string             `json:"stop"`
+	Hosts    rollout.Assignment `json:"hosts"`
 }
 
 func upgradePlan(ctx context.Context, call *module.Call) (module.Result, error) {
@@ -43,60 +38,71 @@ func upgradePlan(ctx context.Context, call *module.Call) (module.Result, error) 
 	if err := call.Options(&options); err != nil {
 		return module.Result{}, err
 	}
-	members, observations, err := options.decode()
+	run, earlier, err := options.decode()
 	if err != nil {
 		return module.Result{}, err
 	}
-	var endpoints []string
-	for _, member := range members {
-		endpoints = append(endpoints, member.APIEndpoint)
-	}
-	client, err := cluster.Connect(ctx, node.AdminConf, options.Settings.Timeout, endpoints...)
+	planned, err := planRun(ctx, run)
 	if err != nil {
 		return module.Result{}, err
 	}
-	observed, err := rollout.Observe(ctx, client, observations)
-	if err != nil {
-		return module.Result{}, err
+	preview := run.Preview(planned)
+	values := upgradePlanValues{Plan: preview, Started: time.Now(), Summary: preview.Lines(), Hosts: run.Assign(planned)}
+	result := module.Result{Msg: fmt.Sprintf("%d steps", len(planned.Steps)), Values: &values}
+	if options.Settings.PlanMarkdownFile != "" {
+		values.Markdown = preview.Markdown()
 	}
-	planned, err := rollout.Plan(observed, members, observations, options.Settings)
-	if err != nil {
-		return module.Result{}, err
+	switch refusals := rollout.Refusals(planned); {
+	case earlier != nil && len(planned.Steps)+len(refusals) > 0:
+		values.Stop = "Work remains after the run; run again."
+	case earlier != nil:
+		values.Summary = rollout.Report(earlier.Plan.Plan, time.Since(earlier.Started))
+	case len(refusals) > 0:
+		values.Stop = "Refused, and nothing in the cluster was changed: " + strings.Join(refusals, " | ")
+	case options.Settings.FailOnDrift && len(planned.Steps) > 0:
+		values.Stop = fmt.Sprintf("refit_fail_on_drift is set, and the cluster is %d steps from the inventory.", len(planned.Steps))
 	}
-	for _, warning := range rollout.Warnings(planned) {
-		call.Warn("%s", warning)
+	if call.CheckMode || values.Stop != "" {
+		values.Hosts = rollout.NoAssignment()
 	}
-	if err := planned.Err(); err != nil {
-		return module.Result{}, fmt.Errorf("refused, and nothing in the cluster was changed:\n%w", err)
-	}
-
-	values := upgradePlanValues{Plan: planFile{planFormat, planned}, Summary: rollout.Summary(planned), Hosts: rollout.Assign(planned, members)}
-	result := module.Result{Msg: fmt.Sprintf("%d steps", len(planned.Steps)), Values: values}
 	if call.CheckMode {
 		// This task stands for the whole run, which ends here.
-		values.Hosts = rollout.Assign(plan.Plan{}, members)
-		result.Changed, result.Diffs, result.Values = len(planned.Steps) > 0, stepDiffs(planned.Steps), values
+		result.Changed, result.Diffs = len(planned.Steps) > 0, []module.Diff{{Prepared: strings.Join(values.Summary, "\n") + "\n"}}
 	}
-	if options.MustBeEmpty && len(planned.Steps) > 0 {
-		err = errors.New("work remains after the run; run again:\n" + strings.Join(values.Summary, "\n"))
-	}
-	return result, err
+	return result, nil
 }
 
-func (o upgradePlanOptions) decode() (members []rollout.Member, observations []controlplane.Observation, err error) {
-	if err := json.Unmarshal(o.Nodes, &members); err != nil {
-		return nil, nil, fmt.Errorf("nodes must list the node results of node_info: %w", err)
+func planRun(ctx context.Context, run *rollout.Run) (plan.Plan, error) {
+	var endpoints []string
+	for _, member := range run.Members {
+		endpoints = append(endpoints, member.APIEndpoint)
 	}
-	if len(o.Observations) > 0 {
-		err = json.Unmarshal(o.Observations, &observations)
+	client, err := cluster.Connect(ctx, node.AdminConf, run.Settings.Timeout, endpoints...)
+	if err != nil {
+		return plan.Plan{}, err
 	}
-	for _, observation := range observations {
-		if nodes := observation.Cluster.Nodes; len(nodes) != 1 || nodes[0].ControlPlane == nil {
-			err = errors.New("one has no node")
-		}
+	observed, err := run.Observe(ctx, client)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	return run.Plan(observed)
+}
+
+func (o upgradePlanOptions) decode() (run *rollout.Run, earlier *upgradePlanValues, err error) {
+	run = &rollout.Run{Settings: o.Settings}
+	err = json.Unmarshal(o.Observations, &run.Members)
+	if slices.ContainsFunc(run.Members, func(m rollout.Member) bool {
+		return m.Name == "" || m.ControlPlane != nil && (len(m.ControlPlane.Cluster.Nodes) != 1 || m.ControlPlane.Cluster.Nodes[0].ControlPlane == nil)
+	}) {
+		err = errors.New("one has no node")
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("observations must list the observation results of control_plane_info: %w", err)
+		return nil, nil, fmt.Errorf("observations must list the observation results of node_compare: %w", err)
 	}
-	return members, observations, nil
+	if len(o.Verify) > 0 {
+		if err := json.Unmarshal(o.Verify, &earlier); err != nil {
+			return nil, nil, fmt.Errorf("verify must be an earlier result of this module: %w", err)
+		}
+	}
+	return run, earlier, nil
 }

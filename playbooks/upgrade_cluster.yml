@@ -14,6 +14,8 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  # The planner applies --tags and --skip-tags, so that the plan shows their effect and skew is still checked.
+  tags: [always]
   tasks:
     - name: Plan
       ansible.builtin.import_role:
@@ -26,11 +28,24 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  tags: [always]
   tasks:
     - name: Stage
       ansible.builtin.import_role:
         name: kuberefit.kubeadm.refit
         tasks_from: stage
+
+- name: Update labels and taints
+  hosts: "{{ 'k8s_cluster' if hostvars.localhost._refit_hosts.marks | default({}) | length > 0 else '!all' }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tags: [always]
+  tasks:
+    - name: Update labels and taints
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: marks
 
 - name: Update the control plane
   hosts: "{{ hostvars.localhost._refit_hosts.control_plane | default('!all', true) }}"
@@ -38,6 +53,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  tags: [always]
   tasks:
     - name: Update the node
       ansible.builtin.import_role:
@@ -49,30 +65,33 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  tags: [always]
   tasks:
     - name: Update the addons
       ansible.builtin.import_role:
         name: kuberefit.kubeadm.refit
         tasks_from: addons
 
-- name: Upgrade the control plane's kubelets
+- name: Update the control plane's kubelets
   hosts: "{{ hostvars.localhost._refit_hosts.control_plane_kubelets | default('!all', true) }}"
   serial: 1
   gather_facts: false
   become: true
   any_errors_fatal: true
+  tags: [always]
   tasks:
     - name: Upgrade the kubelet
       ansible.builtin.import_role:
         name: kuberefit.kubeadm.refit
         tasks_from: kubelet
 
-- name: Upgrade the workers' kubelets
+- name: Update the workers' kubelets
   hosts: "{{ hostvars.localhost._refit_hosts.worker_kubelets | default('!all', true) }}"
   serial: "{{ hostvars.localhost._refit_serial | default(1) }}"
   gather_facts: false
   become: true
   any_errors_fatal: true
+  tags: [always]
   tasks:
     - name: Upgrade the kubelet
       ansible.builtin.import_role:
@@ -84,6 +103,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  tags: [always]
   tasks:
     - name: Verify
       ansible.builtin.import_role:

@@ -29,7 +29,9 @@ type Manager struct {
 	Tool   *kubeadm.Tool
 	// Config has this host's Init and Cluster documents at the wanted version. Without a KubeProxy
 	// document, kube-proxy keeps its settings.
-	Config     config.File
+	Config config.File
+	// Proxy, unless it is nil, is the whole of kube-proxy's wanted settings, in place of a document for kubeadm to complete.
+	Proxy      *config.Document
 	SkipPhases []string
 	// Timeout is how long a rollout may go without progress. Zero does not wait.
 	Timeout time.Duration

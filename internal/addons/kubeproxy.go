@@ -47,16 +47,18 @@ func (m *Manager) observeProxy(ctx context.Context) (*plan.Addon, *config.Docume
 }
 
 func (m *Manager) proxySettings(ctx context.Context) (*config.Document, []config.Change, error) {
-	if m.Config.Find(config.KubeProxy) == nil {
+	if m.Proxy == nil && m.Config.Find(config.KubeProxy) == nil {
 		return nil, nil, nil
 	}
 	stored, err := cluster.ProxyConfig.Read(ctx, m.Client)
 	if err != nil {
 		return nil, nil, err
 	}
-	wanted, err := cluster.ProxyConfig.Rehearsed(m.Tool.Rehearse(ctx, m.Client, m.Config, "addon", KubeProxy))
-	if err != nil {
-		return nil, nil, err
+	wanted := m.Proxy.Clone()
+	if wanted == nil {
+		if wanted, err = cluster.ProxyConfig.Rehearsed(m.Tool.Rehearse(ctx, m.Client, m.Config, "addon", KubeProxy)); err != nil {
+			return nil, nil, err
+		}
 	}
 	// Kubespray writes each host's own name here. The DaemonSet's flag overrides it anyway.
 	if name := stored.Text("hostnameOverride"); name != "" && wanted.Text("hostnameOverride") != "" {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -29,33 +30,63 @@ var kubeconfigs = []string{"admin.conf", "super-admin.conf", "controller-manager
 // ExternalCA reports whether the cluster's authority has no key on this node.
 func ExternalCA(certDir string) bool { return !hostfs.IsRegular(filepath.Join(certDir, "ca.key")) }
 
+// CanSign reports whether the node has the key of a certificate's authority.
+func CanSign(certDir, stem string) bool {
+	return hostfs.IsRegular(filepath.Join(certDir, signers[stem]+".key"))
+}
+
+// Names returns the addresses and DNS names of a certificate.
+func Names(certDir, stem string) ([]string, error) {
+	cert, err := fromFile(filepath.Join(certDir, stem+".crt"))
+	if err != nil {
+		return nil, err
+	}
+	return names(cert), nil
+}
+
 // Due names the certificates and kubeconfigs with less than a third of their lifetime left.
-// With an external etcd, its client certificate is not kubeadm's to renew.
-func Due(certDir, configDir string, stackedEtcd bool, now time.Time) ([]string, error) {
-	var due []string
-	check := func(name string, cert *x509.Certificate, err error) error {
-		if err == nil && cert.NotAfter.Sub(now) < cert.NotAfter.Sub(cert.NotBefore)/3 {
+func Due(certDir, configDir string, stackedEtcd bool, now time.Time) (due []string, err error) {
+	err = each(certDir, configDir, stackedEtcd, func(name string, cert *x509.Certificate) {
+		if cert.NotAfter.Sub(now) < cert.NotAfter.Sub(cert.NotBefore)/3 {
 			due = append(due, fmt.Sprintf("%s (until %s)", name, cert.NotAfter.Format(time.DateOnly)))
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
+	})
+	return due, err
+}
+
+// Expired names those that have run out and can be renewed here, as `kubeadm certs renew` does. [Due] reports unreadable ones.
+func Expired(certDir, configDir string, stackedEtcd bool, now time.Time) (expired []string) {
+	_ = each(certDir, configDir, stackedEtcd, func(name string, cert *x509.Certificate) {
+		if now.After(cert.NotAfter) && !ExternalCA(certDir) {
+			expired = append(expired, strings.ReplaceAll(name, "/", "-"))
 		}
-		return err
-	}
+	})
+	return expired
+}
+
+// each visits the certificates that kubeadm renews. With an external etcd, its client certificate is not one.
+func each(certDir, configDir string, stackedEtcd bool, visit func(name string, cert *x509.Certificate)) error {
 	var problems []error
+	check := func(name string, cert *x509.Certificate, err error) {
+		if err == nil {
+			visit(name, cert)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			problems = append(problems, err)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(signers)) {
 		// One whose own authority is external would be due on every run.
-		if signers[name] == "etcd/ca" && !stackedEtcd || !ExternalCA(certDir) && !hostfs.IsRegular(filepath.Join(certDir, signers[name]+".key")) {
+		if signers[name] == "etcd/ca" && !stackedEtcd || !ExternalCA(certDir) && !CanSign(certDir, name) {
 			continue
 		}
 		cert, err := fromFile(filepath.Join(certDir, name+".crt"))
-		problems = append(problems, check(name, cert, err))
+		check(name, cert, err)
 	}
 	for _, name := range kubeconfigs {
 		cert, err := FromKubeconfig(filepath.Join(configDir, name))
-		problems = append(problems, check(name, cert, err))
+		check(name, cert, err)
 	}
-	return due, errors.Join(problems...)
+	return errors.Join(problems...)
 }
 
 // FromKubeconfig returns the client certificate of a kubeconfig's current context.

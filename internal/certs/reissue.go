@@ -22,18 +22,19 @@ import (
 type Draft struct {
 	live, scratch string
 	// Changes lists the files to create and the certificates that lack a wanted name.
-	Changes []config.Change
-	files   []string
+	Changes  []config.Change
+	files    []string
+	unwanted []string
 }
 
 // NewDraft lets issue work on a copy of certDir, without the certificates that the node could sign again.
-// The caller must discard the draft.
-func NewDraft(certDir string, issue func(dir string) error) (*Draft, error) {
+// A live certificate is replaced if it lacks a name, or has one of the unwanted. The caller must discard the draft.
+func NewDraft(certDir string, unwanted []string, issue func(dir string) error) (*Draft, error) {
 	scratch, err := os.MkdirTemp("", "kuberefit-")
 	if err != nil {
 		return nil, err
 	}
-	draft := &Draft{live: certDir, scratch: scratch}
+	draft := &Draft{live: certDir, scratch: scratch, unwanted: unwanted}
 	if err = draft.copyAuthorities(); err == nil {
 		err = issue(scratch)
 	}
@@ -91,9 +92,11 @@ func (d *Draft) compareLeaf(stem string) error {
 	change := config.Change{Path: stem + ".crt", After: describe(issued)}
 	pair, err := tls.LoadX509KeyPair(filepath.Join(d.live, stem+".crt"), filepath.Join(d.live, stem+".key"))
 	if err == nil {
-		present := names(pair.Leaf)
-		// A surplus name is no reason to reissue: a client may depend on it.
-		if time.Now().Before(pair.Leaf.NotAfter) && !slices.ContainsFunc(names(issued), func(name string) bool { return !slices.Contains(present, name) }) {
+		present, wanted := names(pair.Leaf), names(issued)
+		lacks := slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(present, name) })
+		// Any other surplus name is no reason to reissue: a client may depend on it.
+		exceeds := slices.ContainsFunc(d.unwanted, func(name string) bool { return slices.Contains(present, name) && !slices.Contains(wanted, name) })
+		if time.Now().Before(pair.Leaf.NotAfter) && !lacks && !exceeds {
 			return nil
 		}
 		change.Before = describe(pair.Leaf)

@@ -15,7 +15,8 @@ import (
 
 // Survey returns every node for the planner. The state of a control-plane node
 // is its own observation where there is one, and otherwise what its API server says.
-func Survey(ctx context.Context, client *kube.Client, observed []plan.Node) ([]plan.Node, error) {
+// complete, unless it is nil, may add what else a Node object tells.
+func Survey(ctx context.Context, client *kube.Client, observed []plan.Node, complete func(*corev1.Node, *plan.Node) error) ([]plan.Node, error) {
 	servers, err := APIServers(ctx, client)
 	if err != nil {
 		return nil, err
@@ -32,6 +33,11 @@ func Survey(ctx context.Context, client *kube.Client, observed []plan.Node) ([]p
 	for i := range objects {
 		nodes[i] = FromObject(&objects[i])
 		nodes[i].ControlPlane = controlPlaneOf(objects[i].Name, servers, observed)
+		if complete != nil {
+			if err := complete(&objects[i], &nodes[i]); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return nodes, nil
 }

@@ -27,7 +27,9 @@ var (
 	ProxyConfig   = Slot{"kube-proxy", "config.conf", config.KubeProxy}
 )
 
-func (s Slot) path() string { return "/api/v1/namespaces/kube-system/configmaps/" + s.ConfigMap }
+const configMaps = "/api/v1/namespaces/kube-system/configmaps"
+
+func (s Slot) path() string { return configMaps + "/" + s.ConfigMap }
 
 // Read returns the stored document, or nil when the ConfigMap does not exist.
 func (s Slot) Read(ctx context.Context, client *kube.Client) (*config.Document, error) {
@@ -56,11 +58,11 @@ func ReadKubeadmConfig(ctx context.Context, client *kube.Client) (*config.Docume
 }
 
 // Rehearsed picks the document out of the ConfigMaps that a rehearsal of kubeadm returned.
-func (s Slot) Rehearsed(configMaps map[string]map[string]string, err error) (*config.Document, error) {
+func (s Slot) Rehearsed(written map[string]map[string]string, err error) (*config.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.parse(configMaps[s.ConfigMap])
+	return s.parse(written[s.ConfigMap])
 }
 
 func (s Slot) parse(data map[string]string) (*config.Document, error) {
@@ -78,6 +80,23 @@ func (s Slot) parse(data map[string]string) (*config.Document, error) {
 // Write replaces the document and leaves the ConfigMap's other keys alone.
 func (s Slot) Write(ctx context.Context, client *kube.Client, document *config.Document) error {
 	return Merge(ctx, client, s.path(), map[string]any{"data": map[string]string{s.Key: string(document.Render())}})
+}
+
+// ReadKey returns one value of a ConfigMap in kube-system, or "" when either is missing.
+func ReadKey(ctx context.Context, client *kube.Client, name, key string) (string, error) {
+	var configMap corev1.ConfigMap
+	_, err := Find(ctx, client, configMaps+"/"+name, &configMap)
+	return configMap.Data[key], err
+}
+
+// WriteKey stores one value of a ConfigMap in kube-system, which it creates if need be.
+func WriteKey(ctx context.Context, client *kube.Client, name, key, value string) error {
+	configMap := map[string]any{"metadata": map[string]string{"name": name}, "data": map[string]string{key: value}}
+	err := kube.Retry(ctx, func(ctx context.Context) error { return client.Create(ctx, configMaps, configMap, nil) })
+	if apierrors.IsAlreadyExists(err) {
+		return Merge(ctx, client, configMaps+"/"+name, configMap)
+	}
+	return err
 }
 
 // Find reads an object, riding out a restart of the API server, and reports whether it exists.

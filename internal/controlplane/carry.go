@@ -9,6 +9,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -21,14 +22,15 @@ type run struct {
 	steps    []plan.Step
 	// swapped is true when the manifests have been handed over and not rolled back.
 	swapped bool
+	written hostfs.Batch
 }
 
 // beforeSwap lists the actions whose failure can leave the node running what it ran before.
-var beforeSwap = []plan.Action{plan.CheckUpgrade, plan.RenewCertificates, plan.Restart}
+var beforeSwap = []plan.Action{plan.CheckUpgrade, plan.RenewCertificates, plan.ReissueCertificates, plan.WriteFile, plan.Restart}
 
 // Carry carries out the steps in order, and returns those that it finished.
 func (n *Node) Carry(ctx context.Context, d *Desired, o *Observation, steps []plan.Step, waive []plan.Check) ([]plan.Step, error) {
-	r := &run{Node: n, desired: d, observed: o, steps: steps}
+	r := &run{Node: n, desired: d, observed: o, steps: steps, written: hostfs.Batch{BackUp: n.State.BackUp}}
 	if err := r.prepare(ctx, waive); err != nil {
 		return nil, err
 	}
@@ -46,7 +48,7 @@ func (n *Node) Carry(ctx context.Context, d *Desired, o *Observation, steps []pl
 
 // describe does not blame the first of several components, which restart in one hand-over.
 func describe(step plan.Step) string {
-	if step.Action == plan.Restart {
+	if step.Action == plan.Restart && step.Subject != staticpod.KubeVIP {
 		step.Subject = ""
 	}
 	return step.String()
@@ -83,7 +85,15 @@ func (r *run) do(ctx context.Context, step plan.Step) error {
 		return r.Tool.CheckUpgrade(ctx, r.desired.Upgrade)
 	case plan.RenewCertificates:
 		return r.renewCertificates(ctx)
+	case plan.ReissueCertificates:
+		return r.reissueCertificates(ctx)
+	case plan.WriteFile, plan.RemoveFile:
+		file := r.desired.files[slices.IndexFunc(r.desired.files, func(file overlay.File) bool { return file.Path == step.Subject })]
+		return r.written.Write(file.Path, file.Content)
 	case plan.Restart:
+		if step.Subject == staticpod.KubeVIP {
+			return r.Pods.Replace(ctx, r.observed.vipPath, r.observed.rendered[staticpod.KubeVIP])
+		}
 		return r.swapOnce(ctx)
 	case plan.UpgradeApply, plan.UpgradeNode:
 		return r.migrate(ctx, step.Action)
@@ -107,14 +117,18 @@ func (r *run) swapOnce(ctx context.Context) error {
 	}
 	next := staticpod.Set{}
 	for _, step := range r.steps {
-		if step.Action == plan.Restart {
+		if step.Action == plan.Restart && step.Subject != staticpod.KubeVIP {
 			next[step.Subject] = r.observed.rendered[step.Subject]
 		}
 	}
 	if err := r.beginUpgrade(ctx); err != nil {
 		return err
 	}
-	err := r.Pods.Swap(ctx, next, nil)
+	var restoreFiles func() error
+	if !r.written.Empty() {
+		restoreFiles = r.written.Undo
+	}
+	err := r.Pods.Swap(ctx, next, restoreFiles)
 	_, rolledBack := errors.AsType[staticpod.RolledBackError](err)
 	r.swapped = !rolledBack
 	return err
@@ -123,7 +137,7 @@ func (r *run) swapOnce(ctx context.Context) error {
 // undo takes back the uploads when the node runs what it ran before. A node uploads only
 // what the cluster lacks, so no other node has finished with these settings.
 func (r *run) undo(ctx context.Context, done []plan.Step) error {
-	var outcome []error
+	outcome := []error{r.written.Undo()}
 	if !r.observed.Cluster.Nodes[0].ControlPlane.Unfinished {
 		outcome = append(outcome, r.State.EndUpgrade())
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"net"
 	"os"
 	"slices"
@@ -14,9 +12,8 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
-	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -36,7 +33,10 @@ type Desired struct {
 	RenewCertificates, UpgradeEtcd bool
 
 	// overlay is nil when a file is the whole desired state.
-	overlay inventory.Overlay
+	overlay *overlay.Overlay
+	proxy   *config.Document
+	files   []overlay.File
+	scratch string
 	// presentFile and wantedFile are Kubespray's kubeadm-config.yaml, where the node has one.
 	presentFile, wantedFile config.File
 }
@@ -73,36 +73,6 @@ func (n *Node) FromFile(ctx context.Context, file config.File, target version.Ve
 		d.Kubelet, err = cluster.KubeletConfig.Rehearsed(n.Tool.Rehearse(ctx, n.Client, d.Local, "upload-config", "kubelet"))
 	}
 	return d, err
-}
-
-// FromInventory lays the inventory's variables over the configuration that the cluster has.
-func (n *Node) FromInventory(settings inventory.Settings, overlay inventory.Overlay) (*Desired, error) {
-	file, err := node.ReadConfig(node.KubesprayConfig)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	target, never := cmp.Or(settings.Version, n.StoredVersion), false
-	choices := Choices{RenewCertificates: settings.RenewCertificates, Force: &never, PatchesDir: ExistingDir(settings.PatchesDir)}
-	d, err := n.newDesired(file, target, choices)
-	if err != nil {
-		return nil, err
-	}
-	d.Upgrade.SkipPhases = append(d.Upgrade.SkipPhases, settings.SkipPhases()...)
-	d.Upgrade.IgnorePreflightErrors = append(d.Upgrade.IgnorePreflightErrors, settings.IgnorePreflightErrors...)
-	d.overlay, d.Shared, d.presentFile = inventory.Overlay{}, n.Stored.Clone(), file
-	maps.Copy(d.overlay, overlay)
-
-	if err := errors.Join(kubeadm.CheckSkipPhases(d.Upgrade.SkipPhases), overlay.Apply(d.Shared)); err != nil {
-		return nil, err
-	}
-	if d.wantedFile, err = keepInStep(file, overlay, target); err != nil {
-		return nil, err
-	}
-	own, err := n.withOwnFields(d.Shared)
-	if err != nil {
-		return nil, err
-	}
-	return d, n.setLocal(d, nil, own)
 }
 
 // ExistingDir returns dir if it exists, and otherwise "". Inventories name a patches directory whether they use it or not.
@@ -151,13 +121,13 @@ func (n *Node) newDesired(file config.File, target version.Version, choices Choi
 }
 
 // setLocal spells out everything that kubeadm would otherwise guess from the host.
-func (n *Node) setLocal(d *Desired, file config.File, own *config.Document) error {
+func (m *Machine) setLocal(d *Desired, file config.File, own *config.Document) error {
 	own = own.Clone()
 	start := file.Find(config.Init).Clone()
 	if start == nil {
 		start = config.New(own.APIVersion(), config.Init)
 	}
-	address, portText, err := net.SplitHostPort(n.Present[staticpod.APIServer].Endpoint())
+	address, portText, err := net.SplitHostPort(m.Present[staticpod.APIServer].Endpoint())
 	port, badPort := strconv.Atoi(portText)
 	problems := []error{err, badPort, own.Set(d.Upgrade.Version, "kubernetesVersion")}
 	fill := func(value any, path ...string) {
@@ -167,34 +137,14 @@ func (n *Node) setLocal(d *Desired, file config.File, own *config.Document) erro
 	}
 	fill(address, "localAPIEndpoint", "advertiseAddress")
 	fill(port, "localAPIEndpoint", "bindPort")
-	fill(n.Host.Name, "nodeRegistration", "name")
-	fill(n.Host.CRISocket, "nodeRegistration", "criSocket")
-	if name := start.Text("nodeRegistration", "name"); !strings.EqualFold(name, n.Host.Name) {
-		problems = append(problems, fmt.Errorf("the configuration is for node %s, and this is %s", name, n.Host.Name))
+	fill(m.Host.Name, "nodeRegistration", "name")
+	fill(m.Host.CRISocket, "nodeRegistration", "criSocket")
+	if name := start.Text("nodeRegistration", "name"); !strings.EqualFold(name, m.Host.Name) {
+		problems = append(problems, fmt.Errorf("the configuration is for node %s, and this is %s", name, m.Host.Name))
 	}
 	if d.Upgrade.PatchesDir != "" {
 		problems = append(problems, start.Set(d.Upgrade.PatchesDir, "patches", "directory"))
 	}
 	d.Local = file.With(start).With(own)
 	return errors.Join(problems...)
-}
-
-// keepInStep returns Kubespray's file with the overlay and the version in it, so that its next run starts from the truth.
-func keepInStep(file config.File, overlay inventory.Overlay, target version.Version) (config.File, error) {
-	if file.Find(config.Cluster) == nil {
-		return file, nil
-	}
-	file = file.Clone()
-	var err error
-	if api := config.APIVersionFor(target); api == config.V1beta4 {
-		if file, err = file.Convert(api); err != nil {
-			return nil, err
-		}
-	}
-	own := file.Find(config.Cluster)
-	err = errors.Join(overlay.Apply(own), own.Set(target, "kubernetesVersion"))
-	if upgrade := file.Find(config.Upgrade); upgrade.Get("apply", "kubernetesVersion") != nil {
-		err = errors.Join(err, upgrade.Set(target, "apply", "kubernetesVersion"))
-	}
-	return file, err
 }

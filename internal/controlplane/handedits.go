@@ -1,11 +1,14 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/cri"
+	"github.com/kuberefit/kuberefit/internal/kubeadm"
+	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -17,17 +20,21 @@ var argsOf = map[string]config.Component{
 	staticpod.ControllerManager: config.ControllerManagerArgs, staticpod.Scheduler: config.SchedulerArgs,
 }
 
-// findHandEdits marks the changes that neither the new version nor a variable accounts for. When a file is the
+// findHandEdits marks the changes that undo what the stored configuration does not account for. When a file is the
 // whole desired state there are none: whatever it does not say is meant to go.
 func (n *Node) findHandEdits(ctx context.Context, d *Desired, state *plan.ControlPlane) error {
 	suspect := func(pod plan.StaticPod, change config.Change) bool {
+		if d.overlay == nil || change.Before == "" || change.Path == "image" || d.overlay.Vetted(pod.Name, n.Present[pod.Name]) {
+			return false
+		}
+		// A node that an earlier run left out still has what the ConfigMap had then.
 		flag, isFlag := strings.CutPrefix(change.Path, "--")
-		return change.Before != "" && change.Path != "image" && (!isFlag || !d.overlay.Sets(argsOf[pod.Name], flag))
+		return !isFlag || !merge.Same(d.overlay.Earlier(merge.At(string(argsOf[pod.Name])).Flag(flag)), []any{change.Before})
 	}
 	anySuspect := slices.ContainsFunc(state.StaticPods, func(pod plan.StaticPod) bool {
 		return slices.ContainsFunc(pod.Changes, func(change config.Change) bool { return suspect(pod, change) })
 	})
-	if d.overlay == nil || !anySuspect {
+	if !anySuspect {
 		return nil
 	}
 	baseline, err := n.baseline(ctx, d)
@@ -69,15 +76,26 @@ func (n *Node) baseline(ctx context.Context, d *Desired) (staticpod.Set, error) 
 			return nil, err
 		}
 	}
-	local := d.Local.Clone()
-	own := local.Find(config.Cluster)
-	if err := own.Set(running, "kubernetesVersion"); err != nil {
+	own, err := n.withOwnFields(n.Stored, d.overlay.Own...)
+	if err != nil {
 		return nil, err
 	}
+	before := &Desired{Upgrade: kubeadm.Upgrade{Version: running, PatchesDir: d.presentPatches()}}
 	if etcd := n.Present[staticpod.Etcd]; etcd != nil && own.Get("etcd", "external") == nil {
 		if err := own.Set(cri.Tag(etcd.Image()), "etcd", "local", "imageTag"); err != nil {
 			return nil, err
 		}
 	}
-	return n.Render(ctx, tool, local)
+	if err := n.setLocal(before, nil, own); err != nil {
+		return nil, err
+	}
+	return n.Render(ctx, tool, before.Local)
+}
+
+// presentPatches returns the directory of the patches that the manifests were rendered with, if any.
+func (d *Desired) presentPatches() string {
+	if d.presentFile.Find(config.Cluster) == nil {
+		return ExistingDir(d.overlay.PatchesDir)
+	}
+	return ExistingDir(cmp.Or(d.presentFile.Find(config.Upgrade).Text("node", "patches", "directory"), d.presentFile.Find(config.Init).Text("patches", "directory")))
 }

@@ -1,16 +1,12 @@
 package controlplane
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/addons"
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -24,7 +20,7 @@ func (r *run) prepareKubeadm() (err error) {
 		// These checks are about a Corefile that kubeadm will not touch.
 		upgrade.IgnorePreflightErrors = append(upgrade.IgnorePreflightErrors, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
 	}
-	if r.desired.Kubelet == nil {
+	if r.desired.Kubelet == nil || r.desired.overlay != nil {
 		upgrade.KubeletOverrides, err = r.Host.KubeletOverrides(r.observed.storedKubelet)
 	}
 	return err
@@ -71,25 +67,4 @@ func (r *run) migrate(ctx context.Context, action plan.Action) error {
 		return err
 	}
 	return r.State.EndUpgrade()
-}
-
-// renewCertificates also refreshes the user's copy of admin.conf, if it is an exact one.
-func (r *run) renewCertificates(ctx context.Context) error {
-	before, err := os.ReadFile(node.AdminConf)
-	if err != nil {
-		return err
-	}
-	if err := r.Tool.RunWith(ctx, r.desired.Local, "certs", "renew", "all"); err != nil {
-		return err
-	}
-	home, _ := os.UserHomeDir()
-	path := filepath.Join(home, ".kube", "config")
-	if copied, _ := os.ReadFile(path); !bytes.Equal(copied, before) {
-		return nil
-	}
-	renewed, err := os.ReadFile(node.AdminConf)
-	if err != nil {
-		return err
-	}
-	return hostfs.Write(path, renewed, 0o600)
 }

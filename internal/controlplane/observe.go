@@ -23,8 +23,11 @@ type Observation struct {
 	// Cluster lists this node alone.
 	Cluster plan.Cluster `json:"cluster"`
 	// KeepCertificates is true when renewal is switched off for this node.
-	KeepCertificates bool `json:"keep_certificates"`
+	KeepCertificates bool    `json:"keep_certificates"`
+	Drift            []Drift `json:"drift,omitempty"`
+	ExternalEtcd     bool    `json:"external_etcd,omitempty"`
 
+	vipPath       string
 	rendered      staticpod.Set
 	storedKubelet *config.Document
 }
@@ -51,18 +54,31 @@ func (n *Node) Observe(ctx context.Context, d *Desired) (*Observation, error) {
 	if err := n.observePods(ctx, d, o); err != nil {
 		return nil, err
 	}
-	certDir := cmp.Or(d.Local.Find(config.Cluster).Text("certificatesDir"), node.ConfigDir+"/pki")
-	state.ExternalCA = certs.ExternalCA(certDir)
-	if state.ExpiringCertificates, err = certs.Due(certDir, node.ConfigDir, n.Present[staticpod.Etcd] != nil, time.Now()); err != nil {
+	state.ExternalCA, o.ExternalEtcd = certs.ExternalCA(d.certDir()), n.Present[staticpod.Etcd] == nil
+	if state.ExpiringCertificates, err = certs.Due(d.certDir(), node.ConfigDir, !o.ExternalEtcd, time.Now()); err != nil {
 		return nil, err
 	}
-	o.Cluster.Addons, err = n.Addons(d).Observe(ctx)
-	return o, err
+	err = n.eachDraft(ctx, d, func(draft *certs.Draft, change config.Change) error {
+		if draft == nil && !state.ExternalCA {
+			n.Warn("%s: left to etcd's external CA: %s", n.Host.Name, change)
+		} else {
+			state.CertificateNames = append(state.CertificateNames, change)
+		}
+		return nil
+	})
+	if err == nil {
+		o.Cluster.Addons, err = n.Addons(d).Observe(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	attribute(d, o)
+	return o, n.findDrift(ctx, d, o)
 }
 
 // Addons returns the manager of the addons for a desired state.
 func (n *Node) Addons(d *Desired) *addons.Manager {
-	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn}
+	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, Proxy: d.proxy, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn}
 }
 
 // immutable lists the settings that a running cluster cannot follow.
@@ -122,6 +138,18 @@ func (n *Node) observePods(ctx context.Context, d *Desired, o *Observation) (err
 	}
 	if err := n.findHandEdits(ctx, d, state); err != nil {
 		return err
+	}
+	if err := n.observeKubeVIP(ctx, d, o); err != nil {
+		return err
+	}
+	for _, file := range d.files {
+		planned := plan.File{Path: file.Path, Changes: file.Changes, Remove: file.Content == nil}
+		for _, component := range staticpod.Components {
+			if m := o.rendered[component]; m != nil && !planned.Remove && m.Reads(file.Path) {
+				planned.Readers = append(planned.Readers, component)
+			}
+		}
+		state.Files = append(state.Files, planned)
 	}
 
 	var images []string

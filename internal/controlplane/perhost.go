@@ -8,8 +8,11 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
+	"github.com/kuberefit/kuberefit/internal/merge"
+	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -21,17 +24,37 @@ import (
 // etcdClientFlags maps the fields of an external etcd to the API server's flags.
 var etcdClientFlags = map[string]string{"certFile": "etcd-certfile", "keyFile": "etcd-keyfile"}
 
-// withOwnFields returns a shared configuration with the per-host values that this node's API server runs with.
-func (n *Node) withOwnFields(shared *config.Document) (*config.Document, error) {
-	own := shared.Clone()
+// withOwnFields returns a shared configuration with the per-host values that this node runs with, and then those of its variables.
+func (n *Node) withOwnFields(shared *config.Document, wants ...merge.Want) (*config.Document, error) {
+	own := overlay.Tree(shared)
 	for field, flag := range etcdClientFlags {
-		if value := n.Present[staticpod.APIServer].Flag(flag); value != "" && own.Get("etcd", "external", field) != nil {
-			if err := own.Set(value, "etcd", "external", field); err != nil {
-				return nil, err
+		if path, value := merge.At("etcd.external").Key(field), n.Present[staticpod.APIServer].Flag(flag); value != "" && path.Get(own) != nil {
+			own = path.Set(own, inDirOf(merge.Text(path.Get(own)), n.Stored.Text("etcd", "external", field), value))
+		}
+	}
+	address, _, _ := net.SplitHostPort(n.Host.APIEndpoint)
+	for name, m := range n.Present {
+		for _, arg := range shared.Args(argsOf[name]) {
+			if (inventory.Identity{Address: address}).SameButForHost(m.Flag(arg.Name), arg.Value) {
+				own = merge.At(string(argsOf[name])).Flag(arg.Name).Set(own, []any{m.Flag(arg.Name)})
 			}
 		}
 	}
-	return own, nil
+	for _, want := range wants {
+		own = want.Path.Set(own, want.Value)
+	}
+	return overlay.Document(own)
+}
+
+// inDirOf returns this host's file, following a change of the shared one: to another directory, or to another file for all.
+func inDirOf(wanted, stored, own string) string {
+	switch {
+	case wanted == stored:
+		return own
+	case filepath.Base(wanted) == filepath.Base(stored):
+		return filepath.Join(filepath.Dir(wanted), filepath.Base(own))
+	}
+	return wanted
 }
 
 // Shared returns the ClusterConfiguration that kubeadm would store for one host's file, with its defaults filled in,

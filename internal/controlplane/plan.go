@@ -12,8 +12,11 @@ import (
 // The other nodes' health is left to the gate in [Node.Carry], which can wait for them.
 func (n *Node) Plan(ctx context.Context, d *Desired, o *Observation, waive []plan.Check) (plan.Plan, error) {
 	observed := o.Cluster
+	if d.overlay != nil {
+		observed.Findings = d.overlay.Findings
+	}
 	var err error
-	if observed.Nodes, err = cluster.Survey(ctx, n.Client, o.Cluster.Nodes); err != nil {
+	if observed.Nodes, err = cluster.Survey(ctx, n.Client, o.Cluster.Nodes, nil); err != nil {
 		return plan.Plan{}, err
 	}
 	for _, other := range observed.Nodes {

@@ -3,144 +3,108 @@ package inventory
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/kuberefit/kuberefit/internal/cri"
-	"github.com/kuberefit/kuberefit/pkg/config"
-	"github.com/kuberefit/kuberefit/pkg/version"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kuberefit/kuberefit/internal/merge"
+	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// Overlay holds the values of those variables of [OverlayNames] that the inventory sets. They are laid over the
-// configuration that the cluster has, so a setting that the inventory does not mention keeps its value.
+// Overlay holds the values of those variables of [OverlayNames] that the inventory sets. They are laid over what
+// the cluster has, so a setting that the inventory has never mentioned keeps its value.
 type Overlay map[string]any
 
-// OverlayNames returns the variables that reach the cluster's configuration.
+// Unresolved maps the variables that are set and cannot be evaluated to the reason.
+type Unresolved map[string]string
+
+// dispensable variables are derived or done without, since Kubespray's samples compute them with its own means.
+var dispensable = []string{"skydns_server", "skydns_server_secondary", "kube_encrypt_token"}
+
+// OverlayNames returns the variables that describe the cluster.
 func OverlayNames() []string {
 	var names []string
-	for _, variable := range flagVariables {
-		names = append(names, variable.name)
+	for _, r := range table() {
+		names = append(names, r.variables()...)
 	}
-	for _, variable := range extraArgVariables {
-		names = append(names, variable.name)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Apply returns what the site should hold. The error names each variable that has a bad value.
+func (o Overlay) Apply(site Site, unresolved Unresolved) (*Outcome, error) {
+	b := newBuilder(o, site)
+	for _, name := range slices.Sorted(maps.Keys(unresolved)) {
+		if !slices.Contains(dispensable, name) {
+			b.hold = true
+			b.refuse(plan.VariableCheck, "%s cannot be evaluated (%s); give it a value that needs nothing from Kubespray's roles", name, unresolved[name])
+		}
 	}
-	return append(names, etcdVersionVariable)
+	for _, r := range b.table {
+		b.addRow(r)
+	}
+	b.addPruning()
+	b.checkFixed()
+
+	for _, doc := range slices.Sorted(maps.Keys(site.Documents)) {
+		// Switching kube-vip off would take the cluster's address away, so its manifest is then left alone.
+		if doc != KubeVIP || b.isOn("kube_vip_enabled") {
+			b.merge(doc, site.Documents[doc])
+		}
+	}
+	if b.has(Cluster) {
+		b.mergeFiles()
+	}
+	return b.outcome, errors.Join(b.problems...)
 }
 
-type flagKey struct {
-	component config.Component
-	flag      string
+func (b *builder) merge(doc Doc, present any) {
+	wants := b.wants[doc]
+	if doc.Shared() {
+		wants = b.keepOtherHostsValues(doc, wants)
+	}
+	b.outcome.Documents[doc] = merge.Merge(present, wants, b.site.Record[doc], merge.Options{Adopt: b.site.Kubespray, Hold: b.hold})
 }
 
-type flagValue struct {
-	variable string
-	values   []string
+// mergeFiles comes last, since a file is wherever the merged flags point.
+func (b *builder) mergeFiles() {
+	b.placeSideFiles()
+	b.choosePatchesDir()
+	docs := slices.Concat(slices.Collect(maps.Keys(b.wants)), slices.Collect(maps.Keys(b.site.Record)))
+	slices.Sort(docs)
+	for _, doc := range slices.Compact(docs) {
+		if doc.File() != "" {
+			b.merge(doc, b.read(doc))
+		}
+	}
+	b.digestKeys()
 }
 
-// Apply sets the overlay's values in a ClusterConfiguration. etcd's apply only where kubeadm runs etcd.
-func (o Overlay) Apply(cluster *config.Document) error {
-	flags, err := o.flags()
+// read returns a file's document, or nil when there is no such file.
+func (b *builder) read(doc Doc) any {
+	text, err := fs.ReadFile(b.site.Files, strings.TrimPrefix(doc.File(), "/"))
+	var tree any = string(text)
+	if err == nil && strings.HasPrefix(string(doc), yamlPrefix) {
+		tree, err = ParseLeniently(text)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		b.fail(fmt.Errorf("%s: %w", doc.File(), err))
+	}
 	if err != nil {
-		return err
-	}
-	stacked := cluster.Get("etcd", "external") == nil
-	for _, key := range slices.SortedFunc(maps.Keys(flags), func(a, b flagKey) int { return strings.Compare(a.flag, b.flag) }) {
-		if key.component == config.EtcdArgs && !stacked {
-			continue
-		}
-		if err := cluster.SetArg(key.component, key.flag, flags[key].values...); err != nil {
-			return fmt.Errorf("%s: %w", flags[key].variable, err)
-		}
-	}
-	if isBlank(o[etcdVersionVariable]) || !stacked {
 		return nil
 	}
-	return o.pinEtcd(cluster)
+	return tree
 }
 
-// Sets reports whether a variable decides a flag.
-func (o Overlay) Sets(component config.Component, flag string) bool {
-	flags, _ := o.flags() // Apply reports the error.
-	_, set := flags[flagKey{component, flag}]
-	return set
-}
-
-func (o Overlay) flags() (map[flagKey]flagValue, error) {
-	flags := map[flagKey]flagValue{}
-	var problems []error
-	for _, name := range slices.Sorted(maps.Keys(o)) {
-		if !slices.Contains(OverlayNames(), name) {
-			problems = append(problems, fmt.Errorf("%s is not a variable that kuberefit applies", name))
-		}
+// ParseLeniently reads YAML as the components do: the last of two equal keys wins. Kubespray writes such files.
+func ParseLeniently(text []byte) (tree any, err error) {
+	const limit = 1 << 20
+	if len(text) > limit {
+		return nil, fmt.Errorf("%d bytes is more than the limit of %d", len(text), limit)
 	}
-	for _, variable := range flagVariables {
-		values, err := texts(variable.name, o[variable.name])
-		problems = append(problems, err)
-		// An empty value is how Kubespray's samples spell "not set".
-		if joined := strings.Join(values, ","); joined != "" {
-			for _, component := range variable.components {
-				flags[flagKey{component, variable.flag}] = flagValue{variable.name, []string{joined}}
-			}
-		}
-	}
-	for _, variable := range extraArgVariables {
-		args, isMap := o[variable.name].(map[string]any)
-		if !isMap && !isBlank(o[variable.name]) {
-			problems = append(problems, fmt.Errorf("%s must map flag names to values", variable.name))
-		}
-		for flag, value := range args {
-			values, err := texts(variable.name+"."+flag, value)
-			problems = append(problems, err)
-			flags[flagKey{variable.component, strings.TrimLeft(flag, "-")}] = flagValue{variable.name, values}
-		}
-	}
-	return flags, errors.Join(problems...)
-}
-
-func isBlank(value any) bool {
-	list, isList := value.([]any)
-	return value == nil || value == "" || isList && len(list) == 0
-}
-
-func (o Overlay) pinEtcd(cluster *config.Document) error {
-	text, isText := o[etcdVersionVariable].(string)
-	wanted, err := version.Parse(text)
-	if !isText || err != nil {
-		return fmt.Errorf("%s must be a full version in quotes, such as \"3.5.26\", not %v", etcdVersionVariable, o[etcdVersionVariable])
-	}
-	present := cluster.Text("etcd", "local", "imageTag")
-	if cri.TagVersion("etcd:"+present) == wanted {
-		return nil
-	}
-	// etcd's own images are tagged v3.5.26, and Kubernetes' 3.5.26-0.
-	tag := wanted.Bare() + "-0"
-	if strings.HasPrefix(present, "v") {
-		tag = wanted.String()
-	}
-	return cluster.Set(tag, "etcd", "local", "imageTag")
-}
-
-// texts spells a scalar or a list of scalars as flag values. Null has none.
-func texts(variable string, value any) ([]string, error) {
-	switch value := value.(type) {
-	case nil:
-		return nil, nil
-	case float64:
-		return []string{strconv.FormatFloat(value, 'f', -1, 64)}, nil
-	case map[string]any:
-		return nil, fmt.Errorf("%s must be a value or a list of values, not a mapping", variable)
-	case []any:
-		var all []string
-		for _, item := range value {
-			values, err := texts(variable, item)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, values...)
-		}
-		return all, nil
-	}
-	return []string{fmt.Sprint(value)}, nil
+	err = yaml.Unmarshal(text, &tree)
+	return tree, err
 }

@@ -46,7 +46,18 @@ type Settings struct {
 	AlwaysCordon bool `json:"upgrade_node_always_cordon"`
 
 	Timeout time.Duration `json:"refit_timeout"`
-	Waive   []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version"`
+	Waive   []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable"`
+
+	// The role and the action plugin read these. They are here so that a mistyped name is refused.
+	PlanFile         string `json:"refit_plan_file"`
+	PlanMarkdownFile string `json:"refit_plan_markdown_file"`
+	FailOnDrift      bool   `json:"refit_fail_on_drift"`
+	ModuleCacheDir   string `json:"refit_module_cache_dir"`
+	// Prune is read from the overlay.
+	Prune []string `json:"refit_prune"`
+
+	Tags     []string `json:"ansible_run_tags"`
+	SkipTags []string `json:"ansible_skip_tags"`
 }
 
 // Defaults returns the settings of an inventory that sets nothing.

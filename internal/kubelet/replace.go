@@ -39,15 +39,18 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 	started := false
 	swap := func(ctx context.Context) error {
 		started = true
+		if err := errors.Join(u.configure(ctx), u.forgetAssignments()); err != nil {
+			return err
+		}
 		if err := binaries.Install(ctx, u.State.StageDir(u.target), u.Settings.Source(u.target), program); err != nil {
 			return err
 		}
 		if err := removeFallback(); err != nil {
 			return err
 		}
-		return u.start(ctx, program.Path)
+		return u.start(ctx, program.Path, false)
 	}
-	if handOver {
+	if handOver && earlier.service.Running() {
 		err = u.Pods.Around(ctx, swap)
 	} else {
 		err = swap(ctx)
@@ -66,8 +69,8 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 
 func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*staticpod.Manifest, failure error) error {
 	path, err := earlier.restore()
-	if err == nil {
-		err = u.start(ctx, path)
+	if err = errors.Join(err, u.written.Undo(), u.forgetAssignments()); err == nil {
+		err = u.start(ctx, path, true)
 	}
 	if err == nil {
 		err = u.awaitNode(ctx, earlier.version, pods)
@@ -78,13 +81,73 @@ func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*stati
 	return fmt.Errorf("%w\nThe node runs kubelet %s again and is Ready. Remove the cause and run again", failure, earlier.version)
 }
 
+// restart starts the installed kubelet with its new settings, and with the earlier ones if the node does not come up.
+func (u *Upgrader) restart(ctx context.Context) error {
+	pods, err := u.Pods.Running(ctx)
+	if err != nil {
+		return err
+	}
+	attempt := func() error {
+		began := time.Now()
+		err := u.forgetAssignments()
+		if err == nil {
+			err = u.start(ctx, "", true)
+		}
+		if err == nil {
+			err = u.awaitHeartbeat(ctx, began)
+		}
+		if err == nil {
+			err = u.awaitNode(ctx, u.target, pods)
+		}
+		return err
+	}
+	if err := u.configure(ctx); err != nil {
+		return errors.Join(err, u.written.Undo())
+	}
+	failure := attempt()
+	if failure == nil || ctx.Err() != nil || u.written.Empty() {
+		return failure
+	}
+	if err = u.written.Undo(); err == nil {
+		err = attempt()
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nGoing back to the earlier settings failed too (copies are in %s): %w", failure, u.State.BackupDir(), err)
+	}
+	return fmt.Errorf("%w\nThe kubelet runs with its earlier settings again and the node is Ready. Correct them and run again", failure)
+}
+
+// awaitHeartbeat waits for a sign of life from this start, since the Node's status may be its predecessor's.
+func (u *Upgrader) awaitHeartbeat(ctx context.Context, since time.Time) error {
+	return await.Until(ctx, u.Timeout, "the kubelet on "+u.Host.Name+" to renew its lease", func(ctx context.Context) error {
+		var lease struct {
+			Spec struct {
+				Renewed time.Time `json:"renewTime"`
+			} `json:"spec"`
+		}
+		service, err := node.KubeletService(ctx)
+		if err == nil && !service.Running() {
+			return await.Abort(fmt.Errorf("the kubelet exited; its last words:\n%s", lastWords(ctx)))
+		}
+		if err := errors.Join(err, u.client.Get(ctx, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+u.Host.Name, &lease)); err != nil {
+			return err
+		}
+		if lease.Spec.Renewed.Before(since) {
+			return errors.New("it has not done so since it started")
+		}
+		return nil
+	})
+}
+
 // start makes systemd run the file at path, unless a package's script has just done so, and sees that it stays up.
-func (u *Upgrader) start(ctx context.Context, path string) error {
+func (u *Upgrader) start(ctx context.Context, path string, always bool) error {
 	if _, err := node.Systemctl(ctx, "daemon-reload"); err != nil {
 		return err
 	}
 	service, err := node.KubeletService(ctx)
-	if err == nil && !service.Runs(path) {
+	outdated, errStale := stale(ctx, u.paths)
+	if err == nil && (always || !service.Runs(path) || outdated != "" || errStale != nil) {
+		_, _ = node.Systemctl(ctx, "reset-failed", "kubelet.service") // A crash loop may have used up its starts.
 		_, err = node.Systemctl(ctx, "restart", "kubelet.service")
 	}
 	if err != nil {

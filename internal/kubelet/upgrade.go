@@ -1,4 +1,4 @@
-// Package kubelet brings a node's programs to the cluster's version.
+// Package kubelet brings a node's programs to the cluster's version, and its kubelet to the inventory's settings.
 package kubelet
 
 import (
@@ -12,10 +12,11 @@ import (
 	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
-	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -24,24 +25,27 @@ import (
 type Upgrader struct {
 	*controlplane.Machine
 	Settings inventory.Settings
+	Source   overlay.Source
 	// Tool is the kubeadm that ran, or nil.
 	Tool *kubeadm.Tool
 
 	client *kube.Client
 	target version.Version
-}
-
-// Kubeconfig returns the credential that a host has: only control-plane nodes have admin.conf.
-func Kubeconfig(host *node.Host) string {
-	if host.APIEndpoint != "" {
-		return node.AdminConf
-	}
-	return node.KubeletConf
+	// paths are the kubelet's files, and written holds the changes to them.
+	paths   []string
+	written hostfs.Batch
+	// repins is true when those change how pods get CPUs or memory.
+	repins bool
 }
 
 // Plan returns the steps that bring the node to the target. It refuses to lead the API server.
-func (u *Upgrader) Plan(ctx context.Context, target version.Version) (_ []plan.Step, err error) {
-	u.target = target
+func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay) ([]plan.Step, error) {
+	target := u.Source.Version
+	u.target, u.written.BackUp = target, u.State.BackUp
+	settings, err := Observe(ctx, u.Machine, o)
+	if err != nil {
+		return nil, err
+	}
 	if u.client, err = cluster.Connect(ctx, u.Machine.Kubeconfig, u.Timeout, u.Host.APIEndpoint); err != nil {
 		return nil, err
 	}
@@ -53,16 +57,16 @@ func (u *Upgrader) Plan(ctx context.Context, target version.Version) (_ []plan.S
 	if !found {
 		return nil, fmt.Errorf("the cluster has no Node %s", u.Host.Name)
 	}
-	own := u.Host.Describe(cluster.FromObject(&object))
+	own := settings.Describe(u.Host.Describe(cluster.FromObject(&object)))
 	if u.Host.APIEndpoint != "" {
 		own.ControlPlane = &plan.ControlPlane{Version: target}
 		for component := range u.Present {
 			own.ControlPlane.StaticPods = append(own.ControlPlane.StaticPods, plan.StaticPod{Name: component})
 		}
 	}
-	built := plan.Build(plan.Cluster{Version: target, Nodes: []plan.Node{own}}, plan.Goal{Waive: u.Settings.Waived()})
+	built := plan.Build(plan.Cluster{Version: target, Nodes: []plan.Node{own}, Findings: o.Findings}, plan.Goal{Waive: u.Settings.Waived()})
 	return slices.DeleteFunc(built.Steps, func(step plan.Step) bool {
-		return !slices.Contains([]plan.Action{plan.InstallTools, plan.UpgradeNode, plan.ReplaceKubelet}, step.Action)
+		return !slices.Contains([]plan.Action{plan.InstallTools, plan.UpgradeNode, plan.ConfigureKubelet, plan.ReplaceKubelet, plan.RestartKubelet}, step.Action)
 	}), built.Err()
 }
 
@@ -76,8 +80,13 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 		return nil, err
 	}
 	// A program may report the version while its package is half installed, so all of them are passed on.
-	if _, _, err := binaries.Stage(ctx, dir, source, u.Host.Programs...); err != nil {
-		return nil, err
+	installs := slices.ContainsFunc(steps, func(step plan.Step) bool {
+		return step.Action == plan.InstallTools || step.Action == plan.ReplaceKubelet
+	})
+	if installs {
+		if _, _, err := binaries.Stage(ctx, dir, source, u.Host.Programs...); err != nil {
+			return nil, err
+		}
 	}
 	for i, step := range steps {
 		var err error
@@ -87,12 +96,18 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 			err = binaries.Install(ctx, dir, source, tools...)
 		case plan.UpgradeNode:
 			err = u.migrate(ctx)
+		case plan.ConfigureKubelet: // The next step writes the files, as late as it can.
+		case plan.RestartKubelet:
+			err = u.restart(ctx)
 		default:
 			err = u.replace(ctx, len(step.Restarts) > 1)
 		}
 		if err != nil {
 			return steps[:i], fmt.Errorf("%s: %w", step, err)
 		}
+	}
+	if !installs {
+		return steps, nil
 	}
 	if err := binaries.Install(ctx, dir, source, u.Host.Programs...); err != nil {
 		return steps, err

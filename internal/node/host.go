@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/certs"
@@ -49,18 +50,22 @@ type Host struct {
 	CRISocket     string `json:"cri_socket"`
 	// Parked names the components that an interrupted run left out of service.
 	Parked []string `json:"parked"`
+	// Expired names the certificates that have run out and that the node can renew, as kubeadm calls them.
+	Expired []string `json:"expired"`
+	// Context holds values for the variables that Kubespray would define.
+	Context map[string]string `json:"-"`
 }
 
 // Inspect observes the host. binDir may be empty: the programs are then looked for beside the kubelet.
 func Inspect(ctx context.Context, binDir string) (*Host, error) {
 	if _, err := os.Stat(KubeletConf); err != nil {
-		return nil, fmt.Errorf("this host has not joined a cluster, or the module does not run as root: %w", err)
+		return nil, fmt.Errorf("this host has not joined a cluster (join it, or take it out of kube_control_plane and kube_node), or the module does not run as root: %w", err)
 	}
 	identity, err := certs.FromKubeconfig(KubeletConf)
 	if err != nil {
 		return nil, fmt.Errorf("find the node's name: %w", err)
 	}
-	host := &Host{Name: strings.TrimPrefix(identity.Subject.CommonName, "system:node:"), Arch: runtime.GOARCH}
+	host := &Host{Name: strings.TrimPrefix(identity.Subject.CommonName, "system:node:"), Arch: runtime.GOARCH, Expired: []string{}}
 	host.Parked = append([]string{}, staticpod.Parked(ManifestDir)...)
 
 	manifests, err := staticpod.Load(ManifestDir)
@@ -71,17 +76,43 @@ func Inspect(ctx context.Context, binDir string) (*Host, error) {
 		if host.APIEndpoint = m.Endpoint(); host.APIEndpoint == "" {
 			return nil, fmt.Errorf("the API server's manifest lacks kubeadm's annotation %s", staticpod.EndpointAnnotation)
 		}
+		host.Expired = append(host.Expired, certs.Expired(CertDirOf(m), ConfigDir, manifests[staticpod.Etcd] != nil, time.Now())...)
 	}
 	service, err := KubeletService(ctx)
 	if err != nil {
 		return nil, err
 	}
 	host.findKubeletSettings(service)
-	return host, host.findPrograms(ctx, service, binDir)
+	if err := host.findPrograms(ctx, service, binDir); err != nil {
+		return nil, err
+	}
+	host.findContext(service, manifests)
+	return host, nil
 }
 
 // KubeadmKubelet reports whether the kubelet reads the files that kubeadm writes.
 func (h *Host) KubeadmKubelet() bool { return h.KubeletConfig == KubeadmKubeletDoc }
+
+// KubesprayLayout reports whether it reads Kubespray's.
+func (h *Host) KubesprayLayout() bool { return h.KubeletConfig == kubesprayKubeletDoc }
+
+// Kubeconfig returns the credential that the host has: only control-plane nodes have admin.conf.
+func (h *Host) Kubeconfig() string {
+	if h.APIEndpoint != "" {
+		return AdminConf
+	}
+	return KubeletConf
+}
+
+// CertDir returns the directory of the certificates that a ClusterConfiguration names.
+func CertDir(cluster *config.Document) string {
+	return cmp.Or(cluster.Text("certificatesDir"), ConfigDir+"/pki")
+}
+
+// CertDirOf returns the one that an API server uses.
+func CertDirOf(apiServer *staticpod.Manifest) string {
+	return filepath.Dir(apiServer.Flag("service-account-signing-key-file"))
+}
 
 // Describe adds what only the host knows to what its Node object says.
 func (h *Host) Describe(observed plan.Node) plan.Node {

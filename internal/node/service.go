@@ -1,11 +1,14 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kuberefit/kuberefit/internal/command"
 )
@@ -15,7 +18,8 @@ type Service struct {
 	// Path is the program that the unit starts.
 	Path string
 	// ArgsTemplate is the rest of the unit's command line, with its variables unexpanded.
-	ArgsTemplate string
+	ArgsTemplate     string
+	EnvironmentFiles []string
 	// PID is "0" and Args is empty while the kubelet is down.
 	PID  string
 	Args []string
@@ -23,12 +27,13 @@ type Service struct {
 
 var (
 	execPath = regexp.MustCompile(`(?m)^ExecStart=\{ path=(\S+) ; argv\[\]=\S+ ?(.*?) ; ignore_errors=`)
+	envFile  = regexp.MustCompile(`(?m)^EnvironmentFiles=(/\S+)`)
 	mainPID  = regexp.MustCompile(`(?m)^MainPID=(\d+)`)
 )
 
 // KubeletService asks systemd about the kubelet.
 func KubeletService(ctx context.Context) (Service, error) {
-	output, err := Systemctl(ctx, "show", "--property=ExecStart,MainPID", "kubelet.service")
+	output, err := Systemctl(ctx, "show", "--property=ExecStart,MainPID,EnvironmentFiles", "kubelet.service")
 	if err != nil {
 		return Service{}, err
 	}
@@ -37,6 +42,9 @@ func KubeletService(ctx context.Context) (Service, error) {
 		return Service{}, errors.New("systemd has no kubelet.service on this host")
 	}
 	service := Service{Path: path[1], ArgsTemplate: path[2], PID: pid[1]}
+	for _, match := range envFile.FindAllStringSubmatch(output, -1) {
+		service.EnvironmentFiles = append(service.EnvironmentFiles, match[1])
+	}
 	if commandLine, err := os.ReadFile("/proc/" + service.PID + "/cmdline"); err == nil {
 		service.Args = strings.Split(string(commandLine), "\x00")
 	}
@@ -72,4 +80,21 @@ func (s Service) Flag(name string) (value string) {
 		}
 	}
 	return value
+}
+
+// Started returns when the process began, rounded up. It goes by the time since boot, so a clock that was set since does not matter.
+func (s Service) Started() (time.Time, error) {
+	const (
+		startField = 19 // Of /proc/<pid>/stat, counted from the one after the name.
+		tick       = 10 * time.Millisecond
+	)
+	stat, errStat := os.ReadFile("/proc/" + s.PID + "/stat")
+	uptime, errUptime := os.ReadFile("/proc/uptime")
+	now := time.Now()
+	if err := errors.Join(errStat, errUptime); err != nil {
+		return time.Time{}, err
+	}
+	ticks, errTicks := strconv.Atoi(strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[startField])
+	up, errUp := time.ParseDuration(strings.Fields(string(uptime))[0] + "s")
+	return now.Add(time.Duration(ticks+1)*tick - up), errors.Join(errTicks, errUp)
 }

@@ -1,7 +1,6 @@
 package phase
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/kuberefit/kuberefit/internal/certs"
@@ -12,11 +11,11 @@ import (
 
 // certs goes further than kubeadm's phase, which keeps a certificate that lacks a configured name.
 func (w *Work) certs(ctx context.Context) error {
-	dir := cmp.Or(w.file.Find(config.Cluster).Text("certificatesDir"), node.ConfigDir+"/pki")
+	dir := node.CertDir(w.file.Find(config.Cluster))
 	if certs.ExternalCA(dir) && hostfs.IsRegular(dir+"/ca.crt") {
 		w.request.Warn("%s has no ca.key, so the certificates of that external CA are left as they are", dir)
 	}
-	draft, err := certs.NewDraft(dir, func(scratch string) error { return w.Tool.IssueInto(ctx, w.file, scratch, w.words[1:]...) })
+	draft, err := certs.NewDraft(dir, nil, func(scratch string) error { return w.Tool.IssueInto(ctx, w.file, scratch, w.words[1:]...) })
 	if err != nil {
 		return err
 	}

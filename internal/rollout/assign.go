@@ -2,7 +2,9 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/kuberefit/kuberefit/internal/nodemarks"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -11,35 +13,51 @@ type Work struct {
 	// Actions are those of the kubelets pass, which the role carries out with several tasks.
 	Actions []plan.Action `json:"actions"`
 	Images  []string      `json:"images"`
+	// Titles say in a few words what each pass does on the host.
+	Titles map[plan.Pass]string `json:"titles"`
 }
 
 // Assignment tells the playbook which hosts each play needs, in order.
 type Assignment struct {
-	Stage                []string        `json:"stage"`
-	ControlPlane         []string        `json:"control_plane"`
-	Addons               []string        `json:"addons"`
-	ControlPlaneKubelets []string        `json:"control_plane_kubelets"`
-	WorkerKubelets       []string        `json:"worker_kubelets"`
-	Verify               []string        `json:"verify"`
-	Work                 map[string]Work `json:"work"`
+	Record               []string                     `json:"record"`
+	Stage                []string                     `json:"stage"`
+	Marks                map[string]nodemarks.Request `json:"marks"`
+	ControlPlane         []string                     `json:"control_plane"`
+	Addons               []string                     `json:"addons"`
+	ControlPlaneKubelets []string                     `json:"control_plane_kubelets"`
+	WorkerKubelets       []string                     `json:"worker_kubelets"`
+	Verify               []string                     `json:"verify"`
+	Work                 map[string]Work              `json:"work"`
+}
+
+// NoAssignment gives every play nothing to do.
+func NoAssignment() Assignment {
+	none := []string{}
+	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, map[string]Work{}}
 }
 
 // Assign translates a plan from nodes to inventory hosts.
-func Assign(p plan.Plan, members []Member) Assignment {
-	a := Assignment{Stage: []string{}, ControlPlane: []string{}, Addons: []string{}, ControlPlaneKubelets: []string{}, WorkerKubelets: []string{}, Verify: []string{}, Work: map[string]Work{}}
-	byName := map[string]Member{}
-	for _, member := range members {
-		byName[member.Name] = member
+func (r *Run) Assign(p plan.Plan) Assignment {
+	a, members := NoAssignment(), r.byName()
+	if len(r.marks) > 0 {
+		a.Marks = r.marks
+	}
+	for _, member := range r.Members {
+		if member.Unrecorded {
+			a.Record = append(a.Record, member.InventoryName)
+		}
 		if len(p.Steps) > 0 {
 			a.Verify = append(a.Verify, member.InventoryName)
 		}
 	}
 	for _, step := range p.Steps {
-		member := byName[step.Node]
+		member := members[step.Node]
 		hosts := map[plan.Pass]*[]string{plan.StagePass: &a.Stage, plan.ControlPlanePass: &a.ControlPlane, plan.AddonsPass: &a.Addons, plan.KubeletsPass: &a.WorkerKubelets}[step.Pass]
 		switch {
+		case step.Pass == plan.NodesPass:
+			continue
 		case step.Pass == plan.AddonsPass:
-			member = members[slices.IndexFunc(members, func(m Member) bool { return m.APIEndpoint != "" })]
+			member = r.controlPlanes()[0]
 		case step.Pass == plan.KubeletsPass && member.APIEndpoint != "":
 			hosts = &a.ControlPlaneKubelets
 		}
@@ -47,12 +65,21 @@ func Assign(p plan.Plan, members []Member) Assignment {
 		if len(*hosts) == 0 || (*hosts)[len(*hosts)-1] != host {
 			*hosts = append(*hosts, host)
 		}
-		work := a.Work[host]
-		work = Work{Actions: append([]plan.Action{}, work.Actions...), Images: append(append([]string{}, work.Images...), step.Images...)}
-		if step.Pass == plan.KubeletsPass {
-			work.Actions = append(work.Actions, step.Action)
-		}
-		a.Work[host] = work
+		a.Work[host] = a.Work[host].with(step)
 	}
 	return a
+}
+
+func (w Work) with(step plan.Step) Work {
+	if w.Titles == nil {
+		w = Work{Actions: []plan.Action{}, Images: []string{}, Titles: map[plan.Pass]string{}}
+	}
+	w.Images = append(w.Images, step.Images...)
+	if step.Pass == plan.KubeletsPass {
+		w.Actions = append(w.Actions, step.Action)
+	}
+	if step.Node = ""; !slices.Contains([]plan.Action{plan.Drain, plan.CordonNode, plan.Uncordon}, step.Action) {
+		w.Titles[step.Pass] = strings.TrimPrefix(w.Titles[step.Pass]+", "+step.String(), ", ")
+	}
+	return w
 }

@@ -8,87 +8,146 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
-	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-// Member is a host of the run.
-type Member struct {
-	node.Host
-	// InventoryName is what Ansible calls it.
-	InventoryName string `json:"inventory_name"`
-	// Wants is its kube_version, or zero.
-	Wants version.Version `json:"wants"`
+// Run is the members of a run and the variables that steer it.
+type Run struct {
+	Members  []Member
+	Settings inventory.Settings
+
+	// marks has a request for each Node that must be written to.
+	marks map[string]nodemarks.Request
 }
 
-// Observe reads the Nodes and asks each API server.
-func Observe(ctx context.Context, client *kube.Client, observations []controlplane.Observation) (plan.Cluster, error) {
-	var observed plan.Cluster
+func (r *Run) byName() map[string]Member {
+	members := map[string]Member{}
+	for _, member := range r.Members {
+		members[member.Name] = member
+	}
+	return members
+}
+
+func (r *Run) controlPlanes() []Member {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.ControlPlane == nil })
+}
+
+// Observe reads the Nodes, asks each API server, and adds what the members have seen.
+func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.Cluster, err error) {
 	var own []plan.Node
-	for _, o := range observations {
-		own = append(own, o.Cluster.Nodes...)
+	for _, member := range slices.Backward(r.controlPlanes()) {
+		observed, own = member.ControlPlane.Cluster, append(own, member.ControlPlane.Cluster.Nodes...)
 	}
-	if len(observations) > 0 {
-		observed = observations[0].Cluster
-	}
-	var err error
 	if _, observed.Version, err = cluster.ReadKubeadmConfig(ctx, client); err != nil {
 		return observed, err
 	}
-	observed.Nodes, err = cluster.Survey(ctx, client, own)
+	members := r.byName()
+	r.marks = map[string]nodemarks.Request{}
+	observed.Nodes, err = cluster.Survey(ctx, client, own, func(object *corev1.Node, n *plan.Node) error {
+		member, isMember := members[n.Name]
+		if !isMember {
+			return nil
+		}
+		request := nodemarks.Request{Marks: member.Marks, SkipLabels: !r.Settings.Selects(inventory.LabelsTag), SkipTaints: !r.Settings.Selects(inventory.TaintsTag)}
+		update, err := nodemarks.Compare(object, request)
+		if n.Labels, n.Taints = update.Labels, update.Taints; update.Needed() {
+			r.marks[n.Name] = request
+		}
+		return err
+	})
 	return observed, err
 }
 
 // Plan returns the steps for the members. It fails when their variables contradict each other.
-func Plan(observed plan.Cluster, members []Member, observations []controlplane.Observation, settings inventory.Settings) (plan.Plan, error) {
-	if len(members) == 0 {
+func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
+	if len(r.Members) == 0 {
 		return plan.Plan{}, errors.New("there is no host to plan for")
 	}
-	if err := checkAgreement(observed.Version, members, observations); err != nil {
+	if err := errors.Join(r.checkVersions(observed.Version), r.checkSharedSettings()); err != nil {
 		return plan.Plan{}, err
 	}
-	goal := plan.Goal{Version: members[0].Wants, CordonOnly: !settings.DrainNodes, Waive: settings.Waived()}
-	goal.KeepCertificates = len(observations) > 0 && observations[0].KeepCertificates
-
-	byName := map[string]Member{}
-	for _, member := range members {
-		if twin, seen := byName[member.Name]; seen {
-			return plan.Plan{}, fmt.Errorf("the hosts %s and %s are both node %s", twin.InventoryName, member.InventoryName, member.Name)
+	goal := plan.Goal{
+		Version: r.Members[0].Wants, Waive: r.Settings.Waived(), Skip: r.Settings.SkippedPasses(),
+		CordonOnly: !r.Settings.DrainNodes, KeepSchedulable: r.Settings.SkipsDrains(),
+	}
+	members := r.byName()
+	for _, member := range r.Members {
+		if twin := members[member.Name]; twin.InventoryName != member.InventoryName {
+			return plan.Plan{}, fmt.Errorf("the hosts %s and %s are both node %s", member.InventoryName, twin.InventoryName, member.Name)
 		}
-		byName[member.Name] = member
-		goal.Nodes = append(goal.Nodes, member.Name)
+		goal.Nodes, observed.Findings = append(goal.Nodes, member.Name), append(observed.Findings, member.Findings...)
+		goal.KeepCertificates = goal.KeepCertificates || member.ControlPlane != nil && member.ControlPlane.KeepCertificates
 	}
 	observed.Nodes = slices.Clone(observed.Nodes)
 	for i, n := range observed.Nodes {
-		if member, ok := byName[n.Name]; ok {
-			observed.Nodes[i] = member.Describe(n)
+		if member, isMember := members[n.Name]; isMember {
+			observed.Nodes[i] = member.Kubelet.Describe(member.Describe(n))
 		}
-		if settings.AlwaysCordon && n.Cordon == plan.OperatorCordon {
+		if r.Settings.AlwaysCordon && n.Cordon == plan.OperatorCordon {
 			observed.Nodes[i].Cordon = ""
 		}
 	}
 	return plan.Build(observed, goal), nil
 }
 
-// checkAgreement refuses per-host values of what the cluster has only once. Each run would undo the last.
-func checkAgreement(stored version.Version, members []Member, observations []controlplane.Observation) error {
-	first := members[0]
-	for _, member := range members[1:] {
+func (r *Run) checkVersions(stored version.Version) error {
+	first := r.Members[0]
+	for _, member := range r.Members[1:] {
 		if a, b := cmp.Or(first.Wants, stored), cmp.Or(member.Wants, stored); a != b {
 			return fmt.Errorf("kube_version is %s for %s and %s for %s; give all hosts one version, and use --limit to leave some out", a, first.InventoryName, b, member.InventoryName)
 		}
 	}
-	for _, o := range observations {
-		reference := observations[0]
-		if !slices.Equal(o.Cluster.Config, reference.Cluster.Config) || o.KeepCertificates != reference.KeepCertificates {
-			return fmt.Errorf("the variables of %s and %s ask for different control-plane settings (%v against %v); set them for the whole group",
-				reference.Cluster.Nodes[0].Name, o.Cluster.Nodes[0].Name, reference.Cluster.Config, o.Cluster.Config)
+	return nil
+}
+
+// checkSharedSettings refuses per-host values of what the cluster has only once. Each run would undo the last.
+func (r *Run) checkSharedSettings() error {
+	members := r.controlPlanes()
+	for _, member := range members {
+		first := members[0]
+		if member.KeyDigest != first.KeyDigest {
+			return fmt.Errorf("kube_encrypt_secret_data: %s and %s would have different keys, and could not read each other's data; give both the same file", first.InventoryName, member.InventoryName)
+		}
+		if member.ControlPlane.KeepCertificates != first.ControlPlane.KeepCertificates {
+			return fmt.Errorf("kubeadm_upgrade_auto_cert_renewal differs between %s and %s; set it for the whole group", first.InventoryName, member.InventoryName)
+		}
+		if change, differs := firstDifference(first, member); differs {
+			return fmt.Errorf("%s and %s ask for different values of a setting that the cluster has once (%s); set the variable for the whole group", first.InventoryName, member.InventoryName, change)
 		}
 	}
 	return nil
+}
+
+// firstDifference lets hosts differ by their own addresses and names.
+func firstDifference(a, b Member) (config.Change, bool) {
+	for _, pair := range [][2]Member{{a, b}, {b, a}} {
+		one, other := pair[0], pair[1]
+		for _, change := range sharedChanges(one) {
+			matched := slices.ContainsFunc(sharedChanges(other), func(twin config.Change) bool {
+				return twin.Path == change.Path && (twin.After == change.After || one.Identity.Mask(change.After) == other.Identity.Mask(twin.After))
+			})
+			// The host whose address it is takes a shared value for its own, and leaves the upload to the others.
+			if !matched && !other.Identity.SameButForHost(change.After, change.Before) {
+				return change, true
+			}
+		}
+	}
+	return config.Change{}, false
+}
+
+func sharedChanges(member Member) []config.Change {
+	observed := member.ControlPlane.Cluster
+	changes := slices.Concat(observed.Config, observed.KubeletConfig)
+	for _, addon := range observed.Addons {
+		changes = append(changes, addon.Changes...)
+	}
+	return changes
 }

@@ -1,90 +1,240 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// Summary returns a plan as lines of text. Nodes with the same steps are listed together.
-func Summary(p plan.Plan) []string {
-	lines := []string{fmt.Sprintf("Kubernetes %s -> %s", p.From, p.To)}
+const (
+	// The JSON plan has every name and every whole value.
+	longestNodeList = 12
+	longestValue    = 160
+)
+
+type section struct {
+	title string
+	items []item
+}
+
+type item struct {
+	text    string
+	details []string
+}
+
+func plain(lines []string) []item {
+	var items []item
+	for _, line := range lines {
+		items = append(items, item{text: line})
+	}
+	return items
+}
+
+func (p Preview) headline() string {
+	headline := fmt.Sprintf("Kubernetes %s -> %s.", p.From, p.To)
 	if p.From == p.To {
-		lines[0] = "Kubernetes stays at " + p.To.String()
+		headline = fmt.Sprintf("Kubernetes stays at %s.", p.To)
 	}
-	if len(p.Steps) == 0 {
-		lines = append(lines, "Nothing to do.")
+	if len(p.Steps) == 0 && p.Err() == nil {
+		headline += " Nothing to do."
 	}
-	for _, pass := range []plan.Pass{plan.StagePass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
-		for _, group := range fold(p.Steps, pass) {
-			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s: %s", pass, strings.Join(group.nodes, ", ")), ": "))
-			lines = append(lines, group.lines...)
+	return headline
+}
+
+func (p Preview) sections() []section {
+	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(disruption(p.Steps))}}
+	for _, pass := range []plan.Pass{plan.StagePass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
+		sections = append(sections, fold(p.Steps, pass)...)
+	}
+	var drift tally
+	for _, d := range p.Drift {
+		drift.add(describeDrift(d), d.Node)
+	}
+	sections = append(sections,
+		section{"Drift", plain(drift.lines())},
+		section{"Flags that no variable explains; refit_prune removes them", plain(p.Unexplained)},
+		section{"Left to Kubespray", plain(p.LeftToKubespray)},
+	)
+	return slices.DeleteFunc(sections, func(s section) bool { return len(s.items) == 0 })
+}
+
+// Lines returns the preview as text. Nodes with the same steps are listed together.
+func (p Preview) Lines() []string {
+	lines := []string{p.headline()}
+	for _, s := range p.sections() {
+		lines = append(lines, "", s.title)
+		for _, each := range s.items {
+			lines = append(lines, "  "+each.text)
+			for _, detail := range each.details {
+				lines = append(lines, "      "+detail)
+			}
 		}
 	}
 	return lines
 }
 
-// Warnings returns the findings that do not block.
-func Warnings(p plan.Plan) []string {
-	var warnings []string
-	for _, finding := range p.Findings {
-		if !finding.Blocking {
-			warnings = append(warnings, finding.String())
+var markup = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "<", `\<`, "&", `\&`, "~", `\~`, "$", `\$`)
+
+// Markdown returns the same as a document. Values stay text.
+func (p Preview) Markdown() string {
+	lines := []string{"# " + p.headline()}
+	for _, s := range p.sections() {
+		lines = append(lines, "", "## "+markup.Replace(s.title), "")
+		for _, each := range s.items {
+			lines = append(lines, "- "+markup.Replace(each.text))
+			for _, detail := range each.details {
+				lines = append(lines, "  - "+markup.Replace(detail))
+			}
 		}
 	}
-	return warnings
+	return strings.Join(lines, "\n") + "\n"
 }
 
-type group struct {
-	nodes, lines []string
+// Report says what a finished run did.
+func Report(done plan.Plan, took time.Duration) []string {
+	lines := []string{fmt.Sprintf("Done in %s: %d steps, verified. Kubernetes is at %s.", took.Round(time.Second), len(done.Steps), done.To)}
+	var changed tally
+	for _, step := range done.Steps {
+		for _, change := range step.Changes {
+			changed.add(change.Source, "")
+		}
+	}
+	if sources := slices.DeleteFunc(changed.keys, func(source string) bool { return source == "" }); len(sources) > 0 {
+		lines = append(lines, "applied: "+strings.Join(sources, ", "))
+	}
+	return append(lines, disruption(done.Steps)...)
 }
 
-// fold merges neighbours only, so that the order of the nodes still shows.
-func fold(steps []plan.Step, pass plan.Pass) []group {
-	var each []group
+// tally gathers the nodes that share a line, in the order of first appearance.
+type tally struct {
+	keys  []string
+	nodes map[string][]string
+}
+
+func (t *tally) add(key, node string) {
+	if t.nodes == nil {
+		t.nodes = map[string][]string{}
+	}
+	if _, seen := t.nodes[key]; !seen {
+		t.keys = append(t.keys, key)
+	}
+	t.nodes[key] = append(t.nodes[key], node)
+}
+
+func (t *tally) lines() []string {
+	var lines []string
+	for _, key := range t.keys {
+		lines = append(lines, strings.TrimPrefix(nodeList(t.nodes[key])+": "+key, ": "))
+	}
+	return lines
+}
+
+func nodeList(nodes []string) string {
+	if more := len(nodes) - longestNodeList; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:longestNodeList], ", "), more)
+	}
+	return strings.Join(nodes, ", ")
+}
+
+func disruption(steps []plan.Step) []string {
+	var restarts, all tally
+	drained := map[string]bool{}
 	for _, step := range steps {
-		if step.Pass != pass {
-			continue
-		}
-		if len(each) == 0 || each[len(each)-1].nodes[0] != step.Node {
-			each = append(each, group{nodes: []string{step.Node}})
-		}
-		last := &each[len(each)-1]
-		last.lines = append(last.lines, describe(step)...)
-	}
-	var folded []group
-	for _, next := range each {
-		if last := len(folded) - 1; last >= 0 && slices.Equal(folded[last].lines, next.lines) {
-			folded[last].nodes = append(folded[last].nodes, next.nodes...)
-		} else {
-			folded = append(folded, next)
+		drained[step.Node] = drained[step.Node] || step.Action == plan.Drain
+		for _, process := range step.Restarts {
+			restarts.add(step.Node, process)
 		}
 	}
-	return folded
+	for _, node := range restarts.keys {
+		var counts tally
+		for _, process := range restarts.nodes[node] {
+			counts.add(process, "")
+		}
+		var processes []string
+		for _, process := range counts.keys {
+			processes = append(processes, process+map[bool]string{true: " (twice)"}[len(counts.nodes[process]) > 1])
+		}
+		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node]]
+		if node == "" {
+			line = "roll " + strings.Join(processes, ", ")
+		}
+		all.add(line, node)
+	}
+	return all.lines()
 }
 
-func describe(step plan.Step) []string {
+func describeDrift(d NodeDrift) string {
+	layers := []string{"inventory " + shown(d.Inventory)}
+	if d.File != nil {
+		layers = append(layers, "file "+shown(*d.File))
+	}
+	layers = append(layers, "ConfigMap "+shown(d.ConfigMap), "manifest "+shown(d.Manifest))
+	if d.Process != nil {
+		layers = append(layers, "running "+shown(*d.Process))
+	}
+	return fmt.Sprintf("%s --%s: %s", d.Component, d.Flag, strings.Join(layers, "; "))
+}
+
+func shown(value string) string {
+	if letters := []rune(value); len(letters) > longestValue {
+		value = string(letters[:longestValue]) + "..."
+	}
+	return cmp.Or(strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(value), "(unset)")
+}
+
+// fold gives the nodes that have the same steps in a pass one section. On the control plane only neighbours share one,
+// so that the order still shows.
+func fold(steps []plan.Step, pass plan.Pass) []section {
+	var order tally
+	items := map[string][]item{}
+	for _, step := range steps {
+		if step.Pass == pass {
+			order.add(step.Node, "")
+			items[step.Node] = append(items[step.Node], describe(step))
+		}
+	}
+	var groups tally
+	last, run := "", 0
+	for _, node := range order.keys {
+		key := fmt.Sprint(items[node])
+		if key != last && pass == plan.ControlPlanePass {
+			run++
+		}
+		last = key
+		groups.add(fmt.Sprint(run, key), node)
+	}
+	var sections []section
+	for _, key := range groups.keys {
+		nodes := groups.nodes[key]
+		title := strings.ToUpper(string(pass[:1])) + strings.ReplaceAll(string(pass[1:]), "-", " ")
+		sections = append(sections, section{strings.TrimSuffix(title+": "+nodeList(nodes), ": "), items[nodes[0]]})
+	}
+	return sections
+}
+
+func describe(step plan.Step) item {
 	step.Node = ""
-	lines := []string{fmt.Sprintf("  %s: %s", step, step.Reason)}
-	// A new kubeadm respells probes and ports; those lines would bury the ones that matter.
+	described := item{text: fmt.Sprintf("%s: %s", step, step.Reason), details: slices.Clone(step.Images)}
+	if step.Action == plan.WriteConfigFile { // Other steps, or the drift, have shown these.
+		return described
+	}
+	// A new kubeadm respells probes and ports, and each volume takes several lines. They would bury the lines that matter.
 	var minor []string
 	for _, change := range step.Changes {
-		if field, _, _ := strings.Cut(change.Path, "."); step.Action == plan.Restart && (strings.HasSuffix(field, "Probe") || field == "ports") {
+		field, _, _ := strings.Cut(strings.TrimPrefix(change.Path, "spec."), ".")
+		if step.Action == plan.Restart && (strings.HasSuffix(field, "Probe") || slices.Contains([]string{"ports", "volumes", "volumeMounts"}, field)) {
 			minor = append(minor, field)
 			continue
 		}
-		lines = append(lines, "      "+change.String())
+		described.details = append(described.details, config.Change{Path: change.Path, Before: shown(change.Before), After: shown(change.After), Source: change.Source}.String())
 	}
 	if len(minor) > 0 {
-		lines = append(lines, "      also: "+strings.Join(slices.Compact(minor), ", ")+" (see --diff)")
+		described.details = append(described.details, "also: "+strings.Join(slices.Compact(minor), ", "))
 	}
-	for _, image := range step.Images {
-		lines = append(lines, "      "+image)
-	}
-	if len(step.Restarts) > 1 {
-		lines = append(lines, "      restarts "+strings.Join(step.Restarts, ", "))
-	}
-	return lines
+	return described
 }

@@ -2,6 +2,7 @@
 package staticpod
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -99,6 +100,9 @@ func (m *Manifest) containerIndex() int {
 
 // Document returns the whole manifest.
 func (m *Manifest) Document() *config.Document { return m.document.Clone() }
+
+// Digest identifies the file's exact content.
+func (m *Manifest) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(m.raw)) }
 
 // Image returns the component's image.
 func (m *Manifest) Image() string { return m.container().Image }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,8 +31,10 @@ const (
 	steadyChecks = 3
 	// kube-vip has no probe, so staying up is all that it can show.
 	steadyChecksUnprobed = 20
-	probeTimeout         = 3 * time.Second
-	logLines             = 5
+	// These span the two seconds between a leader's attempts to renew its lease.
+	leaseRetryChecks = 10
+	probeTimeout     = 3 * time.Second
+	logLines         = 5
 )
 
 // startSet holds container ids.
@@ -85,20 +88,38 @@ func (p *Pods) Running(ctx context.Context) ([]*Manifest, error) {
 
 // Await waits until each of these pods runs as its manifest says and is ready.
 func (p *Pods) Await(ctx context.Context, pods ...*Manifest) error {
-	for _, m := range pods {
-		finished, err := p.finishedStarts(ctx, m)
-		if err == nil {
-			err = p.awaitReady(ctx, m, finished)
-		}
-		if err != nil {
-			return err
+	return p.awaitSteady(ctx, steadyChecks, pods)
+}
+
+// awaitBystanders waits for the controllers that were not restarted with their API server. One that held a lease
+// exits when it has been unable to renew it, which it may only find out now.
+func (p *Pods) awaitBystanders(ctx context.Context, present Set, restarted []string) error {
+	var pods []*Manifest
+	for _, component := range []string{ControllerManager, Scheduler} {
+		if slices.Contains(restarted, APIServer) && !slices.Contains(restarted, component) && present[component] != nil {
+			pods = append(pods, present[component])
 		}
 	}
-	return nil
+	return p.awaitSteady(ctx, leaseRetryChecks, pods)
+}
+
+func (p *Pods) awaitSteady(ctx context.Context, checks int, pods []*Manifest) error {
+	problems := make([]error, len(pods))
+	var waits sync.WaitGroup
+	for i, m := range pods {
+		waits.Go(func() {
+			var finished startSet
+			if finished, problems[i] = p.finishedStarts(ctx, m); problems[i] == nil {
+				problems[i] = p.awaitReady(ctx, m, finished, checks)
+			}
+		})
+	}
+	waits.Wait()
+	return errors.Join(problems...)
 }
 
 // awaitReady waits for a process that is not one of the earlier starts, since the outgoing one also answers probes.
-func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet) error {
+func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet, checks int) error {
 	what := m.pod.Name + " on " + p.Node
 	crashes, passed := startSet{}, 0
 	return await.Until(ctx, p.Timeout, what+" to be ready", func(ctx context.Context) error {
@@ -118,7 +139,7 @@ func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet) er
 			passed = 0
 			return err
 		}
-		if passed++; passed < steadyChecks || m.pod.Name == KubeVIP && passed < steadyChecksUnprobed {
+		if passed++; passed < checks {
 			return errors.New("it has only just become ready")
 		}
 		return nil

@@ -11,6 +11,17 @@ import (
 	"github.com/kuberefit/kuberefit/internal/hostfs"
 )
 
+// FindKubeVIP returns kube-vip's manifest, or nil and the path that Kubespray would give it.
+func FindKubeVIP(dir string) (string, *Manifest, error) {
+	for _, name := range []string{"kube-vip.yml", "kube-vip.yaml"} {
+		if path := filepath.Join(dir, name); hostfs.IsRegular(path) {
+			m, err := Read(path)
+			return path, m, err
+		}
+	}
+	return filepath.Join(dir, "kube-vip.yml"), nil, nil
+}
+
 // Replace starts a pod that is not kubeadm's from a new manifest, or again from an equal one, and waits for it.
 // If it does not stay up, the file gets its earlier content back.
 func (p *Pods) Replace(ctx context.Context, path string, next *Manifest) error {
@@ -50,5 +61,5 @@ func (p *Pods) startFrom(ctx context.Context, path string, present, next *Manife
 	if err != nil {
 		return err
 	}
-	return p.awaitReady(ctx, next, newStartSet(outgoing))
+	return p.awaitReady(ctx, next, newStartSet(outgoing), steadyChecksUnprobed)
 }

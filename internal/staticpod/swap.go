@@ -64,7 +64,13 @@ func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) er
 	defer p.unparkAll()
 
 	touched, failure := p.handOver(ctx, present, next)
-	if failure == nil || ctx.Err() != nil {
+	if failure == nil {
+		return p.awaitBystanders(ctx, present, touched)
+	}
+	// An API server that came up with encryption may have written what its predecessor cannot read.
+	const encryption = "encryption-provider-config"
+	cameUp := next[APIServer] != nil && present[APIServer] != nil && slices.Contains(touched, APIServer) && touched[len(touched)-1] != APIServer
+	if ctx.Err() != nil || cameUp && present[APIServer].Flag(encryption) != next[APIServer].Flag(encryption) {
 		return failure
 	}
 	if restoreFiles != nil {
@@ -89,6 +95,9 @@ func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string
 	}
 	if _, err := p.handOver(ctx, present, back); err != nil {
 		return fmt.Errorf("%w\nPutting the earlier manifests back failed too (copies are in %s): %w", failure, p.BackupDir, err)
+	}
+	if err := p.awaitBystanders(ctx, present, []string{APIServer}); err != nil {
+		return fmt.Errorf("%w\nThe earlier manifests are back: %w", failure, err)
 	}
 	restored := slices.DeleteFunc(slices.Clone(Components), func(component string) bool { return back[component] == nil })
 	return RolledBackError{fmt.Errorf("%w\nThe earlier %s on %s is back and ready", failure, strings.Join(restored, ", "), p.Node)}
@@ -139,7 +148,7 @@ func (p *Pods) start(ctx context.Context, components []string, next Set) error {
 		earlier[component] = newStartSet(outgoing)
 	}
 	for _, component := range components {
-		if err := p.awaitReady(ctx, next[component], earlier[component]); err != nil {
+		if err := p.awaitReady(ctx, next[component], earlier[component], steadyChecks); err != nil {
 			return err
 		}
 	}

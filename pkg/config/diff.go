@@ -16,16 +16,22 @@ type Change struct {
 	Path   string `json:"path"`
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
+	// Source names what asks for the change, such as a variable. [Diff] leaves it empty.
+	Source string `json:"source,omitempty"`
 }
 
-// String returns "path: before -> after".
+// String returns "path: before -> after", followed by any source in brackets.
 func (c Change) String() string {
-	return fmt.Sprintf("%s: %s -> %s", c.Path, cmp.Or(c.Before, "(unset)"), cmp.Or(c.After, "(unset)"))
+	text := fmt.Sprintf("%s: %s -> %s", c.Path, cmp.Or(c.Before, "(unset)"), cmp.Or(c.After, "(unset)"))
+	if c.Source != "" {
+		text += " [" + c.Source + "]"
+	}
+	return text
 }
 
 const masked = "********"
 
-var secretPath = regexp.MustCompile(`(?i)(tokens?|password|passwd|secret|secret[-_]?(access[-_]?)?key|api[-_]?key|credentials?|certificateKey|peerpass)$`)
+var secretPath = regexp.MustCompile(`(?i)(tokens?|password|passwd|secret|secret[-_]?(access[-_]?)?key|api[-_]?key|credentials?|certificateKey|client-key-data|peerpass|bgp_peers)$`)
 
 // Diff compares two documents by meaning and returns the changes sorted by path. Either may be nil,
 // and they may be of any kind, a static pod included. These are not changes: the order of keys, of differently named
@@ -44,7 +50,7 @@ func Diff(before, after *Document) []Change {
 			same = func(a, b string) bool { return a == b }
 		}
 		if !slices.EqualFunc(old[path], current[path], same) {
-			changes = append(changes, Change{path, show(path, old[path]), show(path, current[path])})
+			changes = append(changes, Change{Path: path, Before: show(path, old[path]), After: show(path, current[path])})
 		}
 	}
 	return changes

@@ -27,6 +27,7 @@ func Build(cluster Cluster, goal Goal) Plan {
 	complete := len(p.apiServersLeftBehind()) == 0
 	if !goal.ControlPlaneOnly {
 		p.stage(complete)
+		p.marks()
 	}
 	p.controlPlane()
 	if complete {
@@ -69,6 +70,8 @@ func urgency(node Node) int {
 		return 2
 	case node.Cordon == OwnCordon:
 		return 1
+	case node.ControlPlane != nil && node.ControlPlane.HoldsVIP:
+		return -1
 	}
 	return 0
 }
@@ -76,7 +79,11 @@ func urgency(node Node) int {
 // apiServersLeftBehind names the nodes whose API server this plan does not bring to the goal.
 func (p *planner) apiServersLeftBehind() []string {
 	var names []string
-	for _, node := range p.others {
+	untouched := p.others
+	if p.skips(ControlPlanePass) {
+		untouched = p.cluster.Nodes
+	}
+	for _, node := range untouched {
 		if node.ControlPlane != nil && node.ControlPlane.Version.Less(p.goal.Version) {
 			names = append(names, node.Name)
 		}
@@ -86,7 +93,25 @@ func (p *planner) apiServersLeftBehind() []string {
 
 func (p *planner) selected() []Node { return slices.Concat(p.controlPlanes, p.workers) }
 
-func (p *planner) add(step Step) { p.plan.Steps = append(p.plan.Steps, step) }
+func (p *planner) skips(pass Pass) bool { return slices.Contains(p.goal.Skip, pass) }
+
+func (p *planner) add(step Step) {
+	if !p.skips(step.Pass) {
+		p.plan.Steps = append(p.plan.Steps, step)
+	}
+}
+
+// marks come first, so that no control-plane node is without its taint while pods are being moved.
+func (p *planner) marks() {
+	for _, node := range p.selected() {
+		if len(node.Labels) > 0 {
+			p.add(Step{Pass: NodesPass, Action: Label, Node: node.Name, Reason: "labels changed", Changes: node.Labels})
+		}
+		if len(node.Taints) > 0 {
+			p.add(Step{Pass: NodesPass, Action: Taint, Node: node.Name, Reason: "taints changed", Changes: node.Taints})
+		}
+	}
+}
 
 func (p *planner) addons() {
 	if len(p.controlPlanes) == 0 {

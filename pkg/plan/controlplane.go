@@ -13,7 +13,7 @@ const (
 )
 
 // startOrder puts each component after the one that it depends on.
-var startOrder = []string{etcd, apiServer, "kube-controller-manager", "kube-scheduler"}
+var startOrder = []string{etcd, apiServer, "kube-controller-manager", "kube-scheduler", "kube-vip"}
 
 func (p *planner) controlPlane() {
 	for i, node := range p.controlPlanes {
@@ -39,7 +39,10 @@ func (p *planner) controlPlane() {
 		if renewal != "" {
 			add(Step{Action: RenewCertificates, Reason: renewal})
 		}
-		for _, step := range restarts(state, renewal != "") {
+		if len(state.CertificateNames) > 0 && !state.ExternalCA {
+			add(Step{Action: ReissueCertificates, Reason: "their names changed", Changes: state.CertificateNames})
+		}
+		for _, step := range slices.Concat(files(state, WriteFile), restarts(state, renewal != ""), files(state, RemoveFile)) {
 			add(step)
 		}
 		switch {
@@ -66,14 +69,28 @@ func (p *planner) renewalReason(state *ControlPlane, upgrades bool) string {
 	return ""
 }
 
+func files(state *ControlPlane, action Action) []Step {
+	var steps []Step
+	for _, file := range state.Files {
+		if file.Remove == (action == RemoveFile) {
+			reason := map[bool]string{false: "settings changed", true: "no variable asks for it any more"}[file.Remove]
+			steps = append(steps, Step{Action: action, Subject: file.Path, Reason: reason, Changes: file.Changes})
+		}
+	}
+	return steps
+}
+
 // restarts gives each component at most one step, however many reasons it has.
 func restarts(state *ControlPlane, renewed bool) []Step {
 	var steps []Step
 	for _, pod := range inStartOrder(state.StaticPods) {
 		step := Step{Action: Restart, Subject: pod.Name, Changes: pod.Changes, Restarts: []string{pod.Name}}
+		read := slices.IndexFunc(state.Files, func(file File) bool { return slices.Contains(file.Readers, pod.Name) })
 		switch {
 		case len(pod.Changes) > 0:
 			step.Reason = "its manifest changes"
+		case read >= 0:
+			step.Reason = "it reads " + state.Files[read].Path
 		case pod.Stale != "":
 			step.Reason = pod.Stale
 		case renewed && pod.Name != etcd: // etcd reads its certificates at each handshake.

@@ -26,8 +26,12 @@ const (
 	HandEditCheck Check = "hand-edit"
 	// EtcdCheck refuses to skip a minor version of etcd, and warns of a starting release that etcd advises against.
 	EtcdCheck Check = "etcd-version"
-	// CertificateCheck warns of certificates that are due and will not be renewed.
+	// CertificateCheck warns of certificates that need a change and will not get it.
 	CertificateCheck Check = "certificates"
+	// ImmutableCheck refuses to change a setting that a running cluster cannot follow.
+	ImmutableCheck Check = "immutable"
+	// VariableCheck refuses a variable that cannot be evaluated, and warns of one that has no effect.
+	VariableCheck Check = "variable"
 )
 
 // Finding is something that the operator should know before the plan runs.
@@ -68,6 +72,10 @@ func (p *planner) refuse(check Check, node, format string, args ...any) {
 }
 
 func (p *planner) check() {
+	for _, finding := range p.cluster.Findings {
+		finding.Blocking = finding.Blocking && !slices.Contains(p.goal.Waive, finding.Check)
+		p.plan.Findings = append(p.plan.Findings, finding)
+	}
 	p.checkNodesExist()
 	if p.checkVersions() {
 		p.checkKubelets()
@@ -133,8 +141,8 @@ func (p *planner) checkKubelets() {
 func (p *planner) checkLimit() {
 	behind := strings.Join(p.apiServersLeftBehind(), ", ")
 	switch {
-	case p.goal.ControlPlaneOnly:
-	case len(p.controlPlanes) == 0 && behind != "":
+	case p.goal.ControlPlaneOnly || p.skips(KubeletsPass) && p.skips(AddonsPass):
+	case (len(p.controlPlanes) == 0 || p.skips(ControlPlanePass)) && behind != "":
 		p.refuse(SkewCheck, "", "the API servers on %s are not at %s; upgrade the control plane first", behind, p.goal.Version)
 	case len(p.controlPlanes) == 0 && p.cluster.Version != p.goal.Version:
 		p.refuse(SkewCheck, "", "the control plane's upgrade to %s is unfinished; include a control-plane node", p.goal.Version)
@@ -147,8 +155,8 @@ func (p *planner) checkLimit() {
 func (p *planner) checkHealth() {
 	disturbed := slices.IndexFunc(p.controlPlanes, func(node Node) bool {
 		state := node.ControlPlane
-		return len(restarts(state, p.renewalReason(state, state.Version != p.goal.Version) != "")) > 0 ||
-			!p.goal.ControlPlaneOnly && p.replacesKubelet(node)
+		return !p.skips(ControlPlanePass) && len(restarts(state, p.renewalReason(state, state.Version != p.goal.Version) != "")) > 0 ||
+			!p.goal.ControlPlaneOnly && !p.skips(KubeletsPass) && p.replacesKubelet(node)
 	})
 	for _, node := range p.cluster.Nodes {
 		switch {
@@ -164,7 +172,7 @@ func (p *planner) checkHealth() {
 func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 	for _, pod := range state.StaticPods {
 		for _, edit := range pod.HandEdits {
-			p.refuse(HandEditCheck, name, "%s would lose what only its manifest holds (%s); put it in the configuration or a patch, or waive this check", pod.Name, edit)
+			p.refuse(HandEditCheck, name, "%s would lose what only its manifest holds (%s); set it through a variable or a patch, or waive this check", pod.Name, edit)
 		}
 	}
 	if !state.Etcd.IsZero() && state.Etcd.Minor() < state.EtcdTarget.Minor() {
@@ -172,6 +180,11 @@ func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 			p.refuse(EtcdCheck, name, "etcd: %v", err)
 		} else if floor := etcdPrerequisites[state.EtcdTarget.Minor()]; state.Etcd.Less(floor) {
 			p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first", state.Etcd, state.EtcdTarget, floor)
+		}
+	}
+	if state.ExternalCA {
+		for _, change := range state.CertificateNames {
+			p.warn(CertificateCheck, name, "left to the external CA: %s", change)
 		}
 	}
 	if len(state.ExpiringCertificates) > 0 && (state.ExternalCA || p.goal.KeepCertificates) {

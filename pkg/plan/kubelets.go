@@ -13,14 +13,18 @@ func (p *planner) kubelets() {
 		replaces := p.replacesKubelet(node)
 		// Kubernetes supports a patch release under running pods, but not a new minor version.
 		newMinor := replaces && node.Kubelet.Minor() != p.goal.Version.Minor()
+		reason := node.DrainReason
+		if newMinor {
+			reason = "the kubelet gets a new minor version"
+		}
 		// On the only node, evicted pods would have nowhere to go.
-		cordons := newMinor && len(p.cluster.Nodes) > 1
+		cordons := reason != "" && len(p.cluster.Nodes) > 1 && !p.goal.KeepSchedulable
 
 		switch {
 		case cordons && p.goal.CordonOnly:
-			add(Step{Action: CordonNode, Reason: "the kubelet gets a new minor version; draining is switched off"})
+			add(Step{Action: CordonNode, Reason: reason + "; draining is switched off"})
 		case cordons:
-			add(Step{Action: Drain, Reason: "the kubelet gets a new minor version"})
+			add(Step{Action: Drain, Reason: reason})
 		}
 		if tools := p.programChanges(node, "kubeadm", "kubectl"); len(tools) > 0 {
 			add(Step{Action: InstallTools, Reason: "they follow the cluster's version", Changes: tools})
@@ -28,8 +32,16 @@ func (p *planner) kubelets() {
 		if replaces && node.ControlPlane == nil && node.KubeadmKubelet {
 			add(Step{Action: UpgradeNode, Reason: "kubeadm's migrations for the node"})
 		}
-		if replaces {
+		if len(node.KubeletSettings) > 0 {
+			add(Step{Action: ConfigureKubelet, Reason: "settings changed", Changes: node.KubeletSettings})
+		}
+		switch {
+		case replaces:
 			add(p.replaceKubelet(node, newMinor))
+		case len(node.KubeletSettings) > 0:
+			add(Step{Action: RestartKubelet, Reason: "its settings change", Restarts: []string{"kubelet"}})
+		case node.KubeletStale != "":
+			add(Step{Action: RestartKubelet, Reason: node.KubeletStale, Restarts: []string{"kubelet"}})
 		}
 		if node.Cordon == OwnCordon || cordons && node.Cordon != OperatorCordon {
 			add(Step{Action: Uncordon, Reason: "the node is done"})
@@ -50,7 +62,9 @@ func (p *planner) replaceKubelet(node Node, newMinor bool) Step {
 	if newMinor && node.ControlPlane != nil {
 		// A new kubelet may restart every static pod at once, so they are handed over in order.
 		for _, pod := range inStartOrder(node.ControlPlane.StaticPods) {
-			step.Restarts = append(step.Restarts, pod.Name)
+			if pod.Name != "kube-vip" {
+				step.Restarts = append(step.Restarts, pod.Name)
+			}
 		}
 	}
 	return step

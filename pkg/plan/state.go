@@ -18,6 +18,8 @@ type Cluster struct {
 	Addons []Addon `json:"addons,omitempty"`
 	// Nodes holds every node, since skew involves those outside [Goal.Nodes] too.
 	Nodes []Node `json:"nodes,omitempty"`
+	// Findings are what observation itself found. They join the plan's, and [Goal.Waive] applies to them.
+	Findings []Finding `json:"findings,omitempty"`
 }
 
 // Addon is kube-proxy or CoreDNS.
@@ -49,6 +51,15 @@ type Node struct {
 	// KubeadmKubelet is true when the kubelet reads the files that kubeadm writes. Kubespray's does not.
 	KubeadmKubelet bool   `json:"kubeadm_kubelet,omitempty"`
 	Cordon         Cordon `json:"cordon,omitempty"`
+	// Labels and Taints are what must change on the Node.
+	Labels []config.Change `json:"labels,omitempty"`
+	Taints []config.Change `json:"taints,omitempty"`
+	// KubeletSettings is what must change in the kubelet's configuration file and flags.
+	KubeletSettings []config.Change `json:"kubelet_settings,omitempty"`
+	// KubeletStale says why the running kubelet does not reflect those files, and is empty when it does.
+	KubeletStale string `json:"kubelet_stale,omitempty"`
+	// DrainReason says why pods cannot stay through the change of settings, and is empty when they can.
+	DrainReason string `json:"drain_reason,omitempty"`
 	// ControlPlane is nil on a worker.
 	ControlPlane *ControlPlane `json:"control_plane,omitempty"`
 }
@@ -61,8 +72,14 @@ type ControlPlane struct {
 	Unhealthy string `json:"unhealthy,omitempty"`
 	// Unfinished is true when an upgrade began here and kubeadm's migrations have not yet run.
 	Unfinished bool `json:"unfinished,omitempty"`
-	// StaticPods are named etcd, kube-apiserver, kube-controller-manager and kube-scheduler.
+	// HoldsVIP is true on the node that has kube-vip's lease. It goes last, so that the address moves once.
+	HoldsVIP bool `json:"holds_vip,omitempty"`
+	// StaticPods are named etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kube-vip.
 	StaticPods []StaticPod `json:"static_pods,omitempty"`
+	// Files are those that must change, among the patches and the files that components read.
+	Files []File `json:"files,omitempty"`
+	// CertificateNames is what must change in the names of the node's certificates.
+	CertificateNames []config.Change `json:"certificate_names,omitempty"`
 	// Etcd and EtcdTarget are the present and the wanted version of a stacked etcd.
 	Etcd       version.Version `json:"etcd,omitzero"`
 	EtcdTarget version.Version `json:"etcd_target,omitzero"`
@@ -74,6 +91,15 @@ type ControlPlane struct {
 	ExternalCA bool `json:"external_ca,omitempty"`
 	// ConfigFile is what must change in the node's own copy of the kubeadm configuration.
 	ConfigFile []config.Change `json:"config_file,omitempty"`
+}
+
+// File is a file to write or remove.
+type File struct {
+	Path    string          `json:"path"`
+	Changes []config.Change `json:"changes,omitempty"`
+	Remove  bool            `json:"remove,omitempty"`
+	// Readers are the static pods that must restart to see it.
+	Readers []string `json:"readers,omitempty"`
 }
 
 // StaticPod is one component on one node.
@@ -98,6 +124,10 @@ type Goal struct {
 	KeepCertificates bool
 	// CordonOnly cordons the nodes that would otherwise be drained.
 	CordonOnly bool
+	// KeepSchedulable neither drains nor cordons.
+	KeepSchedulable bool
+	// Skip leaves passes out. Kubelets still never get ahead of the API servers.
+	Skip []Pass
 	// Waive turns the findings of these checks into warnings.
 	Waive []Check
 }

@@ -14,6 +14,7 @@ type Pass string
 // The passes, in order.
 const (
 	StagePass        Pass = "stage"
+	NodesPass        Pass = "nodes"
 	ControlPlanePass Pass = "control-plane"
 	AddonsPass       Pass = "addons"
 	KubeletsPass     Pass = "kubelets"
@@ -24,20 +25,27 @@ type Action string
 
 // The actions, in the order in which one node meets them.
 const (
-	Stage             Action = "stage"
-	UploadConfig      Action = "upload-config"
-	CheckUpgrade      Action = "check-upgrade"
-	RenewCertificates Action = "renew-certificates"
-	Restart           Action = "restart"
-	UpgradeApply      Action = "upgrade-apply"
-	UpgradeNode       Action = "upgrade-node"
-	WriteConfigFile   Action = "write-config-file"
-	UpdateAddon       Action = "update-addon"
-	CordonNode        Action = "cordon"
-	Drain             Action = "drain"
-	InstallTools      Action = "install-tools"
-	ReplaceKubelet    Action = "replace-kubelet"
-	Uncordon          Action = "uncordon"
+	Stage               Action = "stage"
+	Label               Action = "label"
+	Taint               Action = "taint"
+	UploadConfig        Action = "upload-config"
+	CheckUpgrade        Action = "check-upgrade"
+	RenewCertificates   Action = "renew-certificates"
+	ReissueCertificates Action = "reissue-certificates"
+	WriteFile           Action = "write-file"
+	Restart             Action = "restart"
+	RemoveFile          Action = "remove-file"
+	UpgradeApply        Action = "upgrade-apply"
+	UpgradeNode         Action = "upgrade-node"
+	WriteConfigFile     Action = "write-config-file"
+	UpdateAddon         Action = "update-addon"
+	CordonNode          Action = "cordon"
+	Drain               Action = "drain"
+	InstallTools        Action = "install-tools"
+	ConfigureKubelet    Action = "configure-kubelet"
+	ReplaceKubelet      Action = "replace-kubelet"
+	RestartKubelet      Action = "restart-kubelet"
+	Uncordon            Action = "uncordon"
 )
 
 // Step is one piece of work.
@@ -46,7 +54,7 @@ type Step struct {
 	Action Action `json:"action"`
 	// Node is where the step runs. It is empty for an addon.
 	Node string `json:"node,omitempty"`
-	// Subject is the component, ConfigMap or addon, for actions that have several.
+	// Subject is the component, ConfigMap, file or addon, for actions that have several.
 	Subject string          `json:"subject,omitempty"`
 	Reason  string          `json:"reason"`
 	Changes []config.Change `json:"changes,omitempty"`

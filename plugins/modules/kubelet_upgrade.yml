@@ -21,8 +21,18 @@ DOCUMENTATION:
       type: str
       required: true
     settings:
-      description: The variables that steer a run, by name. M(kuberefit.kubeadm.node_info) returns the names.
+      description: The variables that steer a run, from the P(kuberefit.kubeadm.variables#lookup) lookup.
       type: dict
+    overlay:
+      description: The variables that describe the cluster, from the same lookup.
+      type: dict
+    unresolved:
+      description: The variables that it could not evaluate, each with the reason.
+      type: dict
+    peers:
+      description: API servers, as C(host:port), to use when this node's is down.
+      type: list
+      elements: str
 
 EXAMPLES: |
   - name: Upgrade the kubelet

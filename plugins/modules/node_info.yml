@@ -14,13 +14,6 @@ DOCUMENTATION:
       description: There is no difference to show.
       support: none
   options:
-    inventory_name:
-      description: What Ansible calls the host, for the plan to refer to.
-      type: str
-      required: true
-    version:
-      description: The Kubernetes version that the inventory wants on this host.
-      type: str
     bin_dir:
       description: The directory of kubeadm and kubectl. Defaults to the kubelet's.
       type: path
@@ -28,22 +21,14 @@ DOCUMENTATION:
 EXAMPLES: |
   - name: Observe the host
     kuberefit.kubeadm.node_info:
-      inventory_name: "{{ inventory_hostname }}"
     register: info
 
 RETURN:
   node:
-    description: What M(kuberefit.kubeadm.upgrade_plan) needs. Its keys C(name), C(arch), C(api_endpoint) and C(parked) are stable.
+    description: The node. Its keys C(name), C(arch), C(api_endpoint), C(parked) and C(expired) are stable.
     type: dict
     returned: success
-    sample: {name: cp1, arch: amd64, api_endpoint: "192.0.2.11:6443", parked: []}
-  setting_names:
-    description: The variables that the other modules' C(settings) option takes.
-    type: list
-    elements: str
-    returned: success
-  overlay_names:
-    description: The variables that their C(overlay) option takes.
-    type: list
-    elements: str
+  variables:
+    description: What the P(kuberefit.kubeadm.variables#lookup) lookup needs.
+    type: dict
     returned: success

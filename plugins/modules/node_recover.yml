@@ -15,7 +15,7 @@ DOCUMENTATION:
       support: none
   options:
     settings:
-      description: The variables that steer a run, by name. M(kuberefit.kubeadm.node_info) returns the names.
+      description: The variables that steer a run, from the P(kuberefit.kubeadm.variables#lookup) lookup.
       type: dict
 
 EXAMPLES: |

@@ -3,8 +3,8 @@ DOCUMENTATION:
   module: upgrade_plan
   short_description: Plan the upgrade of a cluster
   description:
-    - Joins what the hosts observed with the Nodes and API servers, and returns the ordered steps. It changes nothing, and fails
-      with every refusal at once. It runs on a control-plane node.
+    - Joins what the hosts observed with the Nodes and API servers, and returns the ordered steps. It changes nothing.
+      It runs on a control-plane node.
     - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.
   author: The kuberefit authors
   attributes:
@@ -12,31 +12,27 @@ DOCUMENTATION:
       description: Reports a change when the plan has steps, and gives the later passes no hosts.
       support: full
     diff_mode:
-      description: In check mode, shows each setting that would change.
+      description: In check mode, prints the summary.
       support: full
   options:
-    nodes:
-      description: The C(node) results of M(kuberefit.kubeadm.node_info), for the hosts that may be changed.
+    observations:
+      description: The C(observation) results of M(kuberefit.kubeadm.node_compare), for the hosts that may be changed.
       type: list
       elements: dict
       required: true
-    observations:
-      description: The C(observation) results of M(kuberefit.kubeadm.control_plane_info), for the control-plane nodes among them.
-      type: list
-      elements: dict
-    must_be_empty:
-      description: Fail when the plan has steps, to verify a run.
-      type: bool
-      default: false
+    verify:
+      description: This module's result from before a run. The plan must now be empty, and the summary says what was done.
+      type: dict
     settings:
-      description: The variables that steer a run, by name. M(kuberefit.kubeadm.node_info) returns the names.
+      description: The variables that steer a run, from the P(kuberefit.kubeadm.variables#lookup) lookup.
       type: dict
 
 EXAMPLES: |
   - name: Plan for this host alone
     kuberefit.kubeadm.upgrade_plan:
-      nodes: ["{{ info.node }}"]
-      observations: ["{{ control_plane.observation }}"]
+      observations: ["{{ compared.observation }}"]
+    register: planned
+    failed_when: planned.stop | length > 0
 
 RETURN:
   plan:
@@ -48,7 +44,19 @@ RETURN:
     type: list
     elements: str
     returned: success
+  markdown:
+    description: The same as a document, when C(refit_plan_markdown_file) is among the settings.
+    type: str
+    returned: success
+  stop:
+    description: Why the run must not go on, with every refusal. It is empty when it may.
+    type: str
+    returned: success
+  started:
+    description: When the plan was made.
+    type: str
+    returned: success
   hosts:
-    description: The inventory hosts of each play, in order.
+    description: The inventory hosts of each play, in order. There are none when the run must stop.
     type: dict
     returned: success

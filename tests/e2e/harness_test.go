@@ -175,9 +175,9 @@ func (o outcome) steps() []string {
 	var steps []string
 	for _, result := range o.answers() {
 		switch {
-		case strings.HasSuffix(result.task, "Cordon and drain the node") && result.Changed:
+		case strings.Contains(result.task, ": Cordon and drain ") && result.Changed:
 			steps = append(steps, result.host+": drain")
-		case strings.HasSuffix(result.task, "Uncordon the node") && result.Changed:
+		case strings.Contains(result.task, ": Uncordon ") && result.Changed:
 			steps = append(steps, result.host+": uncordon")
 		}
 		steps = append(steps, result.Steps...)

@@ -41,7 +41,7 @@ func upgrade(t *testing.T, c cluster) {
 	quiet := c.watch(func() { preview, planned = c.preview() })
 	require.Equal(t, before, c.fingerprint(), "the preview wrote something")
 	assert.Empty(t, quiet.Started)
-	assert.Contains(t, preview.text, "+--service-node-port-range: "+portRange)
+	assert.Contains(t, preview.text, " -> "+portRange+" [kube_apiserver_node_port_range]")
 
 	var run outcome
 	report := c.watch(func() { run = c.playbook() })

@@ -1,5 +1,5 @@
 ---
-- name: Cordon and drain the node
+- name: Cordon and drain {{ ansible_play_batch | join(', ') }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
     state: "{{ 'drained' if 'drain' in _refit_work.actions else 'cordoned' }}"
@@ -19,12 +19,15 @@
   delegate_to: "{{ _refit_api_host }}"
   when: "'drain' in _refit_work.actions or 'cordon' in _refit_work.actions"
 
-- name: Replace the kubelet, kubeadm and kubectl
+- name: Update {{ ansible_play_batch | join(', ') ~ ' - ' ~ _refit_work.titles.kubelets | default('nothing left to do') }}
   kuberefit.kubeadm.kubelet_upgrade:
-    settings: "{{ _refit_settings }}"
+    settings: "{{ _refit_variables.settings }}"
+    overlay: "{{ _refit_variables.overlay }}"
+    unresolved: "{{ _refit_variables.unresolved }}"
+    peers: "{{ _refit_peers }}"
     version: "{{ _refit_version }}"
 
-- name: Uncordon the node
+- name: Uncordon {{ ansible_play_batch | join(', ') }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
     state: released

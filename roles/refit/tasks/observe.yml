@@ -1,32 +1,41 @@
 ---
 - name: Observe the host
   kuberefit.kubeadm.node_info:
-    inventory_name: "{{ inventory_hostname }}"
-    version: "{{ kube_version | default(omit) }}"
     bin_dir: "{{ bin_dir | default(omit) }}"
   register: _refit_info
 
-- name: Start what an interrupted run left out of service
+- name: Gather the facts that variables refer to
+  ansible.builtin.setup:
+    gather_subset: ["!all", network]
+  when: _refit_variables.needs_facts
+
+- name: Renew expired certificates, and start what an interrupted run left out of service
   kuberefit.kubeadm.node_recover:
-    settings: "{{ _refit_settings }}"
-  when: _refit_info.node.parked | length > 0
+    settings: "{{ _refit_variables.settings }}"
+  when: (_refit_info.node.parked + _refit_info.node.expired) | length > 0
 
-- name: Observe the control plane
-  kuberefit.kubeadm.control_plane_info:
-    settings: "{{ _refit_settings }}"
-    overlay: "{{ _refit_overlay }}"
+- name: Compare the host with its variables
+  kuberefit.kubeadm.node_compare:
+    inventory_name: "{{ inventory_hostname }}"
+    leftovers: "{{ _refit_variables.leftovers }}"
+    settings: "{{ _refit_variables.settings }}"
+    overlay: "{{ _refit_variables.overlay }}"
+    unresolved: "{{ _refit_variables.unresolved }}"
     peers: "{{ _refit_peers }}"
-  when: _refit_info.node.api_endpoint | length > 0
-  register: _refit_control_plane
+  register: _refit_compared
 
-- name: Compare the cluster with the inventory
+- name: Plan for the cluster
   kuberefit.kubeadm.upgrade_plan:
-    settings: "{{ _refit_settings }}"
-    nodes: "{{ ansible_play_hosts | map('extract', hostvars, ['_refit_info', 'node']) | list }}"
-    observations: >-
-      {{ ansible_play_hosts | map('extract', hostvars, '_refit_control_plane')
-         | selectattr('observation', 'defined') | map(attribute='observation') | list }}
-    must_be_empty: "{{ _refit_verifying | default(false) }}"
+    settings: "{{ _refit_variables.settings }}"
+    # In the inventory's order, which a derived group does not have.
+    observations: "{{ groups.all | select('in', ansible_play_hosts) | map('extract', hostvars, ['_refit_compared', 'observation']) | list }}"
+    verify: "{{ hostvars.localhost._refit_planned if _refit_verifying | default(false) else omit }}"
   delegate_to: "{{ _refit_api_host }}"
   run_once: true  # noqa: run-once[task]
   register: _refit_plan
+
+- name: Summary
+  ansible.builtin.debug:
+    msg: "{{ _refit_plan.summary }}"
+  when: not (ansible_diff_mode and _refit_plan.changed)
+  run_once: true  # noqa: run-once[task]

@@ -1,18 +1,23 @@
 ---
 # The modules say which variables they read. Those that the inventory sets go to them as they are.
-# Unlike default(), these lookups fail on a variable that refers to an undefined one.
-_refit_setting_names: "{{ query('ansible.builtin.varnames', '^(' ~ _refit_info.setting_names | join('|') ~ ')$') }}"
-_refit_settings: "{{ dict(_refit_setting_names | zip(query('ansible.builtin.vars', *_refit_setting_names))) }}"
-_refit_overlay_names: "{{ query('ansible.builtin.varnames', '^(' ~ _refit_info.overlay_names | join('|') ~ ')$') }}"
-_refit_overlay: "{{ dict(_refit_overlay_names | zip(query('ansible.builtin.vars', *_refit_overlay_names))) }}"
+_refit_variables: "{{ lookup('kuberefit.kubeadm.variables', _refit_info.variables) }}"
 
 # Under --limit, a control-plane host outside the run can still make the API calls.
 _refit_control_planes: >-
   {{ groups.kube_control_plane | default([]) | map('extract', hostvars) | selectattr('_refit_info.node', 'defined')
-     | map(attribute='_refit_info.node') | selectattr('api_endpoint') | list }}
+     | selectattr('_refit_info.node.api_endpoint') | list }}
 _refit_api_host: >-
-  {{ (_refit_control_planes | map(attribute='inventory_name') | list + groups.kube_control_plane | default([]))[0] }}
-_refit_peers: "{{ _refit_control_planes | map(attribute='api_endpoint') | list }}"
+  {{ (_refit_control_planes | map(attribute='inventory_hostname') | list + groups.kube_control_plane | default([]))[0] }}
+_refit_peers: "{{ _refit_control_planes | map(attribute='_refit_info.node.api_endpoint') | list }}"
 
-_refit_version: "{{ hostvars.localhost._refit_target }}"
+_refit_version: "{{ hostvars.localhost._refit_planned.plan.to }}"
 _refit_work: "{{ hostvars.localhost._refit_hosts.work[inventory_hostname] }}"
+
+# ssh expands % in a proxy command once before it runs it.
+_refit_bastion: "{{ hostvars.bastion }}"
+_refit_proxy_command: >-
+  ssh {{ (_refit_bastion.ansible_ssh_args | default('') ~ ' ' ~ _refit_bastion.ansible_ssh_common_args | default('')) | replace('%', '%%') }}
+  {{ ('-i ' ~ _refit_bastion.ansible_ssh_private_key_file | quote) if _refit_bastion.ansible_ssh_private_key_file is defined else '' }}
+  {{ ('-p ' ~ _refit_bastion.ansible_port | int) if _refit_bastion.ansible_port is defined else '' }}
+  {{ ('-l ' ~ _refit_bastion.ansible_user | quote) if _refit_bastion.ansible_user is defined else '' }}
+  -W '[%h]:%p' {{ _refit_bastion.ansible_host | default(_refit_bastion.ansible_ssh_host) | default('bastion') | quote }}

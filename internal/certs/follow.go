@@ -1,0 +1,48 @@
+package certs
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"os"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kuberefit/kuberefit/internal/hostfs"
+)
+
+// Follow gives a copy of a kubeconfig the original's present credential, in place of an older one of the same user
+// and cluster. The rest of the copy stays as it is, and so does a file that is no such copy.
+func Follow(original, copied string) error {
+	text, err := os.ReadFile(copied)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	current, errCurrent := FromKubeconfig(original)
+	source, errSource := clientcmd.LoadFromFile(original)
+	if err := errors.Join(err, errCurrent, errSource); err != nil {
+		return err
+	}
+	kubeconfig, _ := clientcmd.Load(text)
+	if kubeconfig == nil {
+		return nil
+	}
+	renewed, updated := source.AuthInfos[source.Contexts[source.CurrentContext].AuthInfo], text
+	for _, user := range kubeconfig.AuthInfos {
+		old, _ := fromPEM(copied, user.ClientCertificateData)
+		if old == nil || old.Equal(current) || old.NotBefore.After(current.NotBefore) || len(user.ClientKeyData) == 0 ||
+			old.Subject.CommonName != current.Subject.CommonName || !bytes.Equal(old.AuthorityKeyId, current.AuthorityKeyId) {
+			continue
+		}
+		updated = replaceEncoded(replaceEncoded(updated, user.ClientCertificateData, renewed.ClientCertificateData), user.ClientKeyData, renewed.ClientKeyData)
+	}
+	if bytes.Equal(updated, text) {
+		return nil
+	}
+	return hostfs.Write(copied, updated, 0o600)
+}
+
+func replaceEncoded(text, old, renewed []byte) []byte {
+	return bytes.ReplaceAll(text, base64.StdEncoding.AppendEncode(nil, old), base64.StdEncoding.AppendEncode(nil, renewed))
+}

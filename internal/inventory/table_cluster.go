@@ -1,0 +1,277 @@
+package inventory
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/cri"
+	"github.com/kuberefit/kuberefit/internal/merge"
+	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+var (
+	inV1beta4 = onlyIf("Kubernetes 1.31 or later", func(b *builder) bool { return b.presentText(at(Cluster, "apiVersion")) == config.V1beta4 })
+)
+
+func (b *builder) stackedEtcd() bool { return b.present(at(Cluster, "etcd.external")) == nil }
+
+func withV(text string) string { return "v" + strings.TrimPrefix(text, "v") }
+
+func bothCommands(field string) []place {
+	return []place{at(Upgrade, "apply."+field), at(Upgrade, "node."+field)}
+}
+
+func clusterRows() []row {
+	return slices.Concat([]row{
+		variable("cluster_name", text, at(Cluster, "clusterName")).or("cluster.local"),
+		variable("kube_image_repo", text, at(Cluster, "imageRepository")).keptIfAdopted(),
+		variable("kubeadm_image_repo", text, at(Cluster, "imageRepository")).keptIfAdopted(),
+		variable("kubeadm_feature_gates", gates, at(Cluster, "featureGates")),
+		variable("coredns_image_repo", spelled(path.Dir), at(Cluster, "dns.imageRepository")).keptIfAdopted(),
+		variable("coredns_version", spelled(withV), at(Cluster, "dns.imageTag")).keptIfAdopted(),
+		variable("coredns_image_tag", text, at(Cluster, "dns.imageTag")).keptIfAdopted(),
+		variable("kubeadm_upgrade_auto_cert_renewal", boolean, bothCommands("certificateRenewal")...).orImplying(true),
+		variable("kubeadm_ignore_preflight_errors", list, bothCommands("ignorePreflightErrors")...),
+		variable("k8s_image_pull_policy", text, append(bothCommands("imagePullPolicy"), at(Init, "nodeRegistration.imagePullPolicy"), vipContainer.key("imagePullPolicy"))...).orImplying("IfNotPresent"),
+	}, inV1beta4.over(
+		variable("kubeadm_image_pull_serial", boolean, append(bothCommands("imagePullSerial"), at(Init, "nodeRegistration.imagePullSerial"))...).orImplying(true),
+		variable("kube_asymmetric_encryption_algorithm", text, at(Cluster, "encryptionAlgorithm")).orImplying("RSA-2048"),
+		variable("kube_cert_validity_period", text, at(Cluster, "certificateValidityPeriod")).orImplying("8760h"),
+		variable("kube_ca_cert_validity_period", text, at(Cluster, "caCertificateValidityPeriod")).orImplying("87600h"),
+	), []row{
+		variable("kube_profiling", boolean, allThree("profiling")...).or(false),
+		variable("tls_min_version", text, append(allThree("tls-min-version"), at(Kubelet, "tlsMinVersion"))...),
+		variable("tls_cipher_suites", list, append(allThree("tls-cipher-suites"), at(Kubelet, "tlsCipherSuites"))...),
+		variable("kube_feature_gates", gateList, allThree("feature-gates")...).noting("A component's own list replaces it."),
+		variable("kube_feature_gates", gates, at(Kubelet, "featureGates"), at(SharedKubelet, "featureGates"), at(Proxy, "featureGates")),
+	})
+}
+
+func stackedEtcdRows() []row {
+	repository := at(Cluster, "etcd.local.imageRepository")
+	return onlyIf("", (*builder).stackedEtcd).over(
+		rule(etcdRegistry, "The registry of etcd's image, on Kubespray's layout.", "quay_image_repo"),
+		variable("etcd_image_repo", spelled(path.Dir), repository).keptIfAdopted(),
+		rule(pinEtcd, "etcd's image tag. It stays when the variable is deleted, and never goes down.", "etcd_version"),
+		variable("etcd_image_tag", text, at(Cluster, "etcd.local.imageTag")).forGood(),
+		variable("etcd_metrics", text, etcdFlag("metrics")).or("basic"),
+		variable("etcd_election_timeout", number, etcdFlag("election-timeout")).or(5000),
+		variable("etcd_heartbeat_interval", number, etcdFlag("heartbeat-interval")).or(250),
+		variable("etcd_compaction_retention", text, etcdFlag("auto-compaction-retention")).or(8),
+		variable("etcd_listen_metrics_urls", text, etcdFlag("listen-metrics-urls")),
+		variable("etcd_snapshot_count", number, etcdFlag("snapshot-count")).or(100000),
+		variable("etcd_quota_backend_bytes", number, etcdFlag("quota-backend-bytes")).or(2147483648),
+		variable("etcd_max_request_bytes", number, etcdFlag("max-request-bytes")).or(1572864),
+		variable("etcd_log_level", text, etcdFlag("log-level")).or("info"),
+		variable("etcd_extra_vars", mapping, argsOf(config.EtcdArgs)).eachFlag(),
+	)
+}
+
+func etcdRegistry(b *builder) {
+	if registry := b.text("quay_image_repo"); registry != "" && b.site.Kubespray {
+		b.want(at(Cluster, "etcd.local.imageRepository"), merge.Want{Variable: "quay_image_repo", Value: registry + "/coreos", Mode: merge.Set, Undo: merge.KeepAdopted})
+	}
+}
+
+func pinEtcd(b *builder) {
+	wanted, _ := b.get("etcd_version", func(value any) (any, error) {
+		parsed, err := version.Parse(merge.Text(value))
+		if err != nil {
+			return nil, errors.New(`must be a full version in quotes, such as "3.5.26"`)
+		}
+		return parsed, nil
+	}).(version.Version)
+	tag := at(Cluster, "etcd.local.imageTag")
+	value := b.presentText(tag)
+	switch {
+	case wanted.IsZero():
+		return
+	case cri.TagVersion("etcd:"+value) == wanted:
+	case strings.HasPrefix(value, "v"): // etcd's own images are tagged v3.5.26, and Kubernetes' 3.5.26-0.
+		value = wanted.String()
+	default:
+		value = wanted.Bare() + "-0"
+	}
+	b.want(tag, merge.Want{Variable: "etcd_version", Value: value, Mode: merge.Set, Undo: merge.Never})
+}
+
+func externalEtcdRows() []row {
+	external := onlyIf("", func(b *builder) bool { return !b.stackedEtcd() })
+	return external.over(
+		variable("etcd_access_addresses", list, at(Cluster, "etcd.external.endpoints")).keptIfAdopted(),
+		rule(etcdClientFiles, "The API server's files for reaching etcd.", "etcd_cert_dir", "kube_etcd_cacert_file", "kube_etcd_cert_file", "kube_etcd_key_file"),
+		rule(eventsCluster, "API server `--etcd-servers-overrides`; by default the main cluster's hosts on port 2383.", "etcd_events_cluster_enabled", "etcd_events_access_addresses_semicolon"),
+	)
+}
+
+func etcdClientFiles(b *builder) {
+	for _, file := range [][2]string{{"caFile", "kube_etcd_cacert_file"}, {"certFile", "kube_etcd_cert_file"}, {"keyFile", "kube_etcd_key_file"}} {
+		p, name := at(Cluster, "etcd.external."+file[0]), file[1]
+		dir, base := path.Split(b.presentText(p))
+		if given := b.text("etcd_cert_dir"); given != "" && path.Clean(given) != path.Clean(dir) {
+			dir = given
+		} else if b.text(name) == "" {
+			continue
+		}
+		if b.text(name) == "" {
+			name = "etcd_cert_dir"
+		} else {
+			base = b.text(name)
+		}
+		b.want(p, merge.Want{Variable: name, Value: path.Join(dir, base), Mode: merge.Set, Undo: merge.Never})
+	}
+}
+
+func eventsCluster(b *builder) {
+	const name = "etcd_events_cluster_enabled"
+	flag := apiFlag("etcd-servers-overrides")
+	var servers []string
+	endpoints, _ := b.present(at(Cluster, "etcd.external.endpoints")).([]any)
+	for _, endpoint := range endpoints {
+		if parsed, err := url.Parse(merge.Text(endpoint)); err == nil {
+			servers = append(servers, parsed.Scheme+"://"+net.JoinHostPort(parsed.Hostname(), "2383"))
+		}
+	}
+	switch b.stateOf(name) {
+	case off:
+		b.remove(flag, name)
+	case on:
+		b.want(flag, merge.Want{Variable: name, Value: "/events#" + strings.Join(servers, ";"), Mode: merge.Fill})
+		if given := b.text("etcd_events_access_addresses_semicolon"); given != "" {
+			b.set(flag, "etcd_events_access_addresses_semicolon", "/events#"+given)
+		}
+	}
+}
+
+func apiServerRows() []row {
+	return []row{
+		variable("kube_apiserver_node_port_range", text, apiFlag("service-node-port-range")).orImplying("30000-32767"),
+		variable("kube_apiserver_bind_address", text, apiFlag("bind-address")).or("::"),
+		variable("kube_apiserver_request_timeout", text, apiFlag("request-timeout")).orImplying("1m0s"),
+		variable("kube_apiserver_etcd_compaction_interval", text, apiFlag("etcd-compaction-interval")).orImplying("5m0s"),
+		variable("kube_apiserver_pod_eviction_not_ready_timeout_seconds", number, apiFlag("default-not-ready-toleration-seconds")).orImplying(300),
+		variable("kube_apiserver_pod_eviction_unreachable_timeout_seconds", number, apiFlag("default-unreachable-toleration-seconds")).orImplying(300),
+		variable("kube_apiserver_storage_backend", text, apiFlag("storage-backend")).orImplying("etcd3"),
+		variable("kube_apiserver_service_account_lookup", boolean, apiFlag("service-account-lookup")).or(true).implying(false).
+			noting("Kubespray leaves the flag out for false, which the API server takes for true; such a cluster stays as it is."),
+		variable("kube_apiserver_count", number, apiFlag("apiserver-count")).keptIfAdopted(),
+		variable("kube_apiserver_feature_gates", gateList, apiFlag("feature-gates")),
+		variable("kube_api_aggregator_routing", boolean, apiFlag("enable-aggregator-routing")).orImplying(false),
+		variable("kube_api_runtime_config", list, apiFlag("runtime-config")),
+		variable("kubelet_preferred_address_types", list, apiFlag("kubelet-preferred-address-types")).or("InternalDNS,InternalIP,Hostname,ExternalDNS,ExternalIP"),
+		variable("event_ttl_duration", text, apiFlag("event-ttl")).orImplying("1h0m0s"),
+	}
+}
+
+func controllerRows() []row {
+	return []row{
+		variable("kube_controller_manager_bind_address", text, controllerFlag("bind-address")).or("::"),
+		variable("kube_controller_node_monitor_grace_period", text, controllerFlag("node-monitor-grace-period")).or("40s"),
+		variable("kube_controller_node_monitor_period", text, controllerFlag("node-monitor-period")).orImplying("5s"),
+		variable("kube_controller_terminated_pod_gc_threshold", number, controllerFlag("terminated-pod-gc-threshold")).orImplying(12500),
+		variable("kube_controller_manager_leader_elect_lease_duration", text, controllerFlag("leader-elect-lease-duration")).orImplying("15s"),
+		variable("kube_controller_manager_leader_elect_renew_deadline", text, controllerFlag("leader-elect-renew-deadline")).orImplying("10s"),
+		variable("kube_controller_feature_gates", gateList, controllerFlag("feature-gates")),
+		variable("kubelet_flexvolumes_plugins_dir", text, controllerFlag("flex-volume-plugin-dir"), kubeletFlag("volume-plugin-dir")).keptIfAdopted(),
+		rule(nodeRanges, "`--allocate-node-cidrs`, and the size of each node's range where it is on. Cilium's `cluster-pool` leaves the flag as it is, since Kubespray's releases differ.",
+			"kube_network_node_prefix", "kube_network_node_prefix_ipv6", "kube_controller_manager_allocate_node_cidrs", "kube_network_plugin", "calico_ipam_host_local", "cilium_ipam_mode"),
+	}
+}
+
+func nodeRanges(b *builder) {
+	const ownSwitch = "kube_controller_manager_allocate_node_cidrs"
+	flag, plugin := controllerFlag("allocate-node-cidrs"), b.text("kube_network_plugin")
+	decider, state := ownSwitch, b.stateOf(ownSwitch)
+	switch mode := b.text("cilium_ipam_mode"); {
+	case state == off:
+	case plugin == "calico" || plugin == "" && b.site.Kubespray:
+		decider, state = "calico_ipam_host_local", b.stateOf("calico_ipam_host_local")
+	case plugin == "cilium" && mode != "" && mode != "cluster-pool":
+		decider, state = "cilium_ipam_mode", on
+	case plugin == "cilium":
+		state = unset
+	}
+	if state == off {
+		b.want(flag, merge.Want{Variable: decider, Value: false, Mode: merge.Set, Undo: merge.KeepAdopted})
+		return
+	}
+	if wasOff := merge.Same(b.presentText(flag), false); wasOff && state == on {
+		b.remove(flag, decider)
+	} else if wasOff {
+		return
+	}
+	for _, subnet := range prefixes(b.presentText(at(Cluster, "networking.podSubnet"))) {
+		size := variable("kube_network_node_prefix", number, controllerFlag("node-cidr-mask-size-ipv4")).orImplying(24)
+		if subnet.Addr().Is6() {
+			size = variable("kube_network_node_prefix_ipv6", number, controllerFlag("node-cidr-mask-size-ipv6")).or(120).implying(64)
+		}
+		// The controller manager refuses this older flag beside the others.
+		if single := controllerFlag("node-cidr-mask-size"); b.present(single) != nil {
+			size.places = []place{single}
+		}
+		b.addRow(size)
+	}
+}
+
+func prefixes(commaSeparated string) []netip.Prefix {
+	var all []netip.Prefix
+	for text := range strings.SplitSeq(commaSeparated, ",") {
+		if prefix, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil {
+			all = append(all, prefix.Masked())
+		}
+	}
+	return all
+}
+
+func extraRows() []row {
+	return []row{
+		variable("kube_kubeadm_apiserver_extra_args", mapping, argsOf(config.APIServerArgs)).eachFlag(),
+		variable("kube_kubeadm_controller_extra_args", mapping, argsOf(config.ControllerManagerArgs)).eachFlag(),
+		variable("kube_kubeadm_scheduler_extra_args", mapping, argsOf(config.SchedulerArgs)).eachFlag(),
+		variable("ssl_ca_dirs", caVolumes, apiVolumes).eachVolume(),
+		variable("apiserver_extra_volumes", items, apiVolumes).eachVolume(),
+		variable("controller_manager_extra_volumes", items, at(Cluster, "controllerManager.extraVolumes")).eachVolume(),
+		variable("scheduler_extra_volumes", items, at(Cluster, "scheduler.extraVolumes")).eachVolume(),
+		rule(addPatches, "kubeadm's patches: a list of `target`, `type` and `patch`, or the older mapping of `enabled`, `source_dir` and `dest_dir`.", "kubeadm_patches", "kubeadm_patches_dir"),
+		read("Unexplained flags to remove, as the plan spells them, or `all`.", "refit_prune"),
+	}
+}
+
+func caVolumes(value any) (any, error) {
+	dirs, err := list(value)
+	all, _ := dirs.([]any)
+	for i, item := range all {
+		dir := item.(string)
+		all[i] = volume(strings.ReplaceAll(strings.TrimPrefix(dir, "/"), "/", "-"), dir, dir, true, "")
+	}
+	return all, err
+}
+
+func certificateRows() []row {
+	served := []place{at(Cluster, "apiServer.certSANs"), at(APIServerCert, "names")}
+	etcd := []place{at(Cluster, "etcd.local.serverCertSANs"), at(Cluster, "etcd.local.peerCertSANs"), at(EtcdServerCert, "names"), at(EtcdPeerCert, "names")}
+	balancer := func(value any) (any, error) {
+		fields, err := mapping(value)
+		if err != nil {
+			return nil, err
+		}
+		return subjectNames(merge.At("address").Get(fields))
+	}
+	// Kubespray's defaults hold these names too, and clients' kubeconfigs do.
+	return slices.Concat([]row{
+		variable("supplementary_addresses_in_ssl_keys", subjectNames, served...).eachMember(),
+		variable("apiserver_sans", subjectNames, served...).eachMember().keptIfAdopted(),
+		variable("kube_vip_address", subjectNames, served...).eachMember().keptIfAdopted(),
+		variable("loadbalancer_apiserver", balancer, served...).eachMember().keptIfAdopted(),
+		variable("apiserver_loadbalancer_domain_name", subjectNames, served...).eachMember().keptIfAdopted(),
+	}, onlyIf("kubeadm's etcd", (*builder).stackedEtcd).over(
+		variable("etcd_cert_alt_names", subjectNames, etcd...).eachMember().keptIfAdopted(),
+		variable("etcd_cert_alt_ips", subjectNames, etcd...).eachMember(),
+	))
+}

@@ -1,0 +1,194 @@
+package kubelet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/merge"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/overlay"
+	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// Observation is how far a kubelet's settings are from the inventory's.
+type Observation struct {
+	Changes     []config.Change `json:"changes,omitempty"`
+	Stale       string          `json:"stale,omitempty"`
+	DrainReason string          `json:"drain_reason,omitempty"`
+}
+
+// Describe adds the observation to a node.
+func (o Observation) Describe(n plan.Node) plan.Node {
+	n.KubeletSettings, n.KubeletStale, n.DrainReason = o.Changes, o.Stale, o.DrainReason
+	return n
+}
+
+// placement lists the settings and flags by which running pods got their CPUs, memory and cgroups.
+var placement = []string{"cpumanagerpolicy", "memorymanagerpolicy", "topologymanager", "reservedsystemcpus", "reservedcpus", "reservedmemory", "cgroupsperqos", "cgrouproot"}
+
+// Observe compares without changing anything.
+func Observe(ctx context.Context, m *controlplane.Machine, o *overlay.Overlay) (observed Observation, err error) {
+	files, err := o.KubeletFiles()
+	if err != nil {
+		return observed, err
+	}
+	for _, file := range files {
+		observed.Changes = append(observed.Changes, file.Changes...)
+	}
+	if observed.Stale, err = stale(ctx, o.KubeletPaths()); err != nil {
+		return observed, err
+	}
+	if path := movesPods(observed.Changes, o.Documents[inventory.Kubelet].After); path != "" {
+		observed.DrainReason = "running pods cannot follow " + path
+		return observed, nil
+	}
+	observed.DrainReason, err = overcrowding(ctx, m, o.Documents[inventory.Kubelet])
+	return observed, err
+}
+
+// stale says why the running kubelet does not reflect its files. One that is down is left to the plan's other checks.
+func stale(ctx context.Context, paths []string) (string, error) {
+	service, err := node.KubeletService(ctx)
+	if err != nil || !service.Running() {
+		return "", err
+	}
+	started, err := service.Started()
+	for _, path := range paths {
+		// A time in the future would ask for a restart on every run.
+		if info, _ := os.Stat(path); err == nil && info != nil && info.ModTime().After(started) && info.ModTime().Before(time.Now()) {
+			return path + " changed after it started", nil
+		}
+	}
+	return "", err
+}
+
+func movesPods(changes []config.Change, wanted any) string {
+	pinned := merge.At("cpuManagerPolicy").Get(wanted) == "static"
+	for _, change := range changes {
+		name := strings.ToLower(strings.ReplaceAll(change.Path, "-", ""))
+		if slices.ContainsFunc(placement, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) || pinned && strings.HasSuffix(change.Path, "Reserved.cpu") {
+			return change.Path
+		}
+	}
+	return ""
+}
+
+// overcrowding says which limit the node's pods would exceed. A starting kubelet fails those that no longer fit.
+func overcrowding(ctx context.Context, m *controlplane.Machine, settings merge.Result) (string, error) {
+	lost := corev1.ResourceList{}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
+		amount := withheld(settings.After, name)
+		if amount.Sub(withheld(settings.Before, name)); amount.Sign() > 0 {
+			lost[name] = amount
+		}
+	}
+	if len(lost) == 0 {
+		return "", nil
+	}
+	client, err := cluster.Connect(ctx, m.Kubeconfig, m.Timeout, m.Host.APIEndpoint)
+	if err != nil {
+		return "", err
+	}
+	var object corev1.Node
+	if found, err := cluster.Find(ctx, client, "/api/v1/nodes/"+m.Host.Name, &object); !found {
+		return "", err
+	}
+	pods, err := kube.List[corev1.Pod](ctx, client, "/api/v1/pods", kube.Selector{Fields: "spec.nodeName=" + m.Host.Name})
+	for name, needed := range lost {
+		for _, pod := range pods {
+			needed.Add(requested(pod, name))
+		}
+		if needed.Cmp(object.Status.Allocatable[name]) > 0 {
+			return fmt.Sprintf("its pods would exceed the node's allocatable %s", name), err
+		}
+	}
+	return "", err
+}
+
+// withheld is what a configuration keeps from pods. Only differences between two results mean anything.
+func withheld(settings any, name corev1.ResourceName) (sum resource.Quantity) {
+	const defaultMaxPods = 110
+	if name == corev1.ResourcePods {
+		limit, isSet := merge.At("maxPods").Get(settings).(float64)
+		if !isSet || limit == 0 {
+			limit = defaultMaxPods
+		}
+		return *resource.NewQuantity(-int64(limit), resource.DecimalSI)
+	}
+	paths := []merge.Path{merge.At("kubeReserved").Key(string(name)), merge.At("systemReserved").Key(string(name))}
+	if name == corev1.ResourceMemory {
+		paths = append(paths, merge.At("evictionHard").Key("memory.available"))
+	}
+	for _, path := range paths {
+		amount, _ := resource.ParseQuantity(merge.Text(path.Get(settings))) // The kubelet reports a bad one.
+		sum.Add(amount)
+	}
+	return sum
+}
+
+func requested(pod corev1.Pod, name corev1.ResourceName) (sum resource.Quantity) {
+	switch {
+	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+	case name == corev1.ResourcePods:
+		sum.Set(1)
+	default:
+		// Counting init containers in full errs towards a drain.
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			sum.Add(container.Resources.Requests[name])
+		}
+	}
+	return sum
+}
+
+// configure writes the kubelet's files. It reads them anew, since kubeadm may just have rewritten one.
+func (u *Upgrader) configure(ctx context.Context) error {
+	o, err := overlay.Load(ctx, u.Source)
+	if err != nil {
+		return err
+	}
+	files, err := o.KubeletFiles()
+	for _, file := range files {
+		if err == nil {
+			err = u.written.Write(file.Path, file.Content)
+		}
+		u.repins = u.repins || movesPods(file.Changes, o.Documents[inventory.Kubelet].After) != ""
+	}
+	u.paths = o.KubeletPaths()
+	return err
+}
+
+// forgetAssignments removes the record of pinned CPUs and memory where the kubelet would refuse to start with it.
+// It also looks at the policies, since an interrupted run may have changed the file and no more.
+func (u *Upgrader) forgetAssignments() error {
+	text, err := os.ReadFile(u.Host.KubeletConfig)
+	if err != nil {
+		return err
+	}
+	settings, _ := inventory.ParseLeniently(text) // It has just been read or written.
+	for field, path := range map[string]string{"cpuManagerPolicy": "/var/lib/kubelet/cpu_manager_state", "memoryManagerPolicy": "/var/lib/kubelet/memory_manager_state"} {
+		var state struct {
+			Policy string `json:"policyName"`
+		}
+		recorded, _ := os.ReadFile(path)
+		policy := merge.Text(merge.At(field).Get(settings))
+		if u.repins || json.Unmarshal(recorded, &state) == nil && policy != "" && !strings.EqualFold(state.Policy, policy) {
+			if err := os.RemoveAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

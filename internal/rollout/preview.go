@@ -1,0 +1,68 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+const previewFormat = 1
+
+// Preview is a plan with what an operator should know beside it. It is a stored format.
+type Preview struct {
+	Format int `json:"version"`
+	plan.Plan
+	Drift []NodeDrift `json:"drift,omitempty"`
+	// Unexplained lists the flags that no variable accounts for.
+	Unexplained     []string `json:"unexplained,omitempty"`
+	LeftToKubespray []string `json:"left_to_kubespray,omitempty"`
+}
+
+// NodeDrift is a drift on one node.
+type NodeDrift struct {
+	Node string `json:"node"`
+	controlplane.Drift
+}
+
+// Preview completes a plan.
+func (r *Run) Preview(p plan.Plan) Preview {
+	preview := Preview{Format: previewFormat, Plan: p}
+	var leftovers []string
+	var externalEtcd bool
+	for _, member := range r.Members {
+		leftovers, preview.Unexplained = append(leftovers, member.Leftovers...), append(preview.Unexplained, member.Unexplained...)
+		if member.ControlPlane == nil {
+			continue
+		}
+		externalEtcd = externalEtcd || member.ControlPlane.ExternalEtcd
+		for _, drift := range member.ControlPlane.Drift {
+			preview.Drift = append(preview.Drift, NodeDrift{member.Name, drift})
+		}
+	}
+	slices.Sort(preview.Unexplained)
+	preview.Unexplained = slices.Compact(preview.Unexplained)
+	if len(leftovers) > 0 || slices.ContainsFunc(r.Members, func(m Member) bool { return m.KubesprayLayout() }) {
+		preview.LeftToKubespray = inventory.Leftovers(leftovers, externalEtcd)
+	}
+	return preview
+}
+
+// Warnings returns the findings that do not block.
+func Warnings(p plan.Plan) []string { return findings(p, false) }
+
+// Refusals returns those that do.
+func Refusals(p plan.Plan) []string { return findings(p, true) }
+
+// findings gives a finding that several nodes share only once.
+func findings(p plan.Plan, blocking bool) []string {
+	var all tally
+	for _, finding := range p.Findings {
+		if node := finding.Node; finding.Blocking == blocking {
+			finding.Node = ""
+			all.add(finding.String(), node)
+		}
+	}
+	return all.lines()
+}

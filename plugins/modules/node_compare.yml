@@ -1,0 +1,52 @@
+---
+DOCUMENTATION:
+  module: node_compare
+  short_description: Compare a node with its variables
+  description:
+    - Lays the variables over what the node and the cluster have, and returns the differences. It changes nothing that runs.
+      On a control-plane node it fetches the wanted kubeadm, to render the manifests.
+    - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.
+  author: The kuberefit authors
+  attributes:
+    check_mode:
+      description: Keeps nothing that it fetches.
+      support: full
+    diff_mode:
+      description: There is no difference to show.
+      support: none
+  options:
+    inventory_name:
+      description: What Ansible calls the host, for the plan to refer to.
+      type: str
+      required: true
+    leftovers:
+      description: The names of the variables that only Kubespray applies, for the plan to list.
+      type: list
+      elements: str
+    settings:
+      description: The variables that steer a run, from the P(kuberefit.kubeadm.variables#lookup) lookup.
+      type: dict
+    overlay:
+      description: The variables that describe the cluster, from the same lookup.
+      type: dict
+    unresolved:
+      description: The variables that it could not evaluate, each with the reason.
+      type: dict
+    peers:
+      description: API servers, as C(host:port), to use when this node's is down.
+      type: list
+      elements: str
+
+EXAMPLES: |
+  - name: Compare the node
+    kuberefit.kubeadm.node_compare:
+      inventory_name: "{{ inventory_hostname }}"
+      overlay:
+        kubelet_max_pods: 200
+    register: compared
+
+RETURN:
+  observation:
+    description: What M(kuberefit.kubeadm.upgrade_plan) needs. Its shape may change.
+    type: dict
+    returned: success

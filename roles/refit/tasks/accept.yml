@@ -1,0 +1,14 @@
+---
+- name: Stop
+  ansible.builtin.fail:
+    msg: "{{ _refit_plan.stop }}"
+  when: _refit_plan.stop | length > 0
+  run_once: true  # noqa: run-once[task]
+
+- name: Record which settings the variables own
+  kuberefit.kubeadm.node_record:
+    settings: "{{ _refit_variables.settings }}"
+    overlay: "{{ _refit_variables.overlay }}"
+    unresolved: "{{ _refit_variables.unresolved }}"
+    peers: "{{ _refit_peers }}"
+  when: inventory_hostname in _refit_plan.hosts.record
