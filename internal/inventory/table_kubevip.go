@@ -115,13 +115,13 @@ func vipPod(b *builder) {
 		name, other = other, name
 	}
 	if b.present(vipEnv(other)) != nil && release == cri.TagVersion(b.presentText(vipContainer.key("image"))) {
-		name = other
+		name, other = other, name
 	}
 	b.addRow(vipEnabled.over(variable("kube_vip_cidr", text, vipEnv(name)).bringing(32))[0])
-	if b.present(vipEnv(other)) != nil && name != other {
+	if b.present(vipEnv(other)) != nil {
 		b.want(vipEnv(name), merge.Want{Variable: vipSwitch, Value: b.presentText(vipEnv(other)), Mode: merge.Fill})
-		b.remove(vipEnv(other), "kube_vip_version")
 	}
+	b.remove(vipEnv(other), "kube_vip_version")
 }
 
 const defaultVIPImage = "ghcr.io/kube-vip/kube-vip:v1.0.3"

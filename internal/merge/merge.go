@@ -84,7 +84,9 @@ type Result struct {
 }
 
 // Changed reports whether the document must be written.
-func (r Result) Changed() bool { return !Same(r.Before, r.After) }
+func (r Result) Changed() bool {
+	return !Same(r.Before, r.After) || (r.Before == nil) != (r.After == nil)
+}
 
 // Merge returns what a document should be. Merging the result again changes nothing.
 func Merge(present any, wants []Want, record []Entry, options Options) Result {
@@ -124,8 +126,9 @@ func Merge(present any, wants []Want, record []Entry, options Options) Result {
 		}
 		result.Record = append(result.Record, entry)
 	}
+	result.After = leastChange(present, result.After, result.Touches)
 	for _, entry := range ended {
-		if options.Hold || !Same(entry.Path.Get(present), entry.Path.Get(result.After)) {
+		if options.Hold || (Result{Before: entry.Path.Get(present), After: entry.Path.Get(result.After)}).Changed() {
 			result.Record = append(result.Record, entry)
 		}
 	}
@@ -133,6 +136,17 @@ func Merge(present any, wants []Want, record []Entry, options Options) Result {
 		return cmp.Or(slices.Compare(a.Path, b.Path), compareBools(a.Filled, b.Filled))
 	})
 	return result
+}
+
+// leastChange keeps the order and the spelling of all that ends up as it was, whatever was taken back and put again.
+func leastChange(present, merged any, touches []Touch) any {
+	before := present
+	for _, touch := range slices.SortedStableFunc(slices.Values(touches), func(a, b Touch) int { return len(b.Path) - len(a.Path) }) {
+		if fills := touch.Mode == Fill || touch.Mode == Claim; !fills || touch.Path.Get(before) == nil {
+			present = put(present, touch.Path, touch.Path.Get(merged))
+		}
+	}
+	return present
 }
 
 func (e Entry) matches(want Want) bool {
@@ -145,7 +159,7 @@ func winners(wants []Want) []Want {
 	for i, want := range wants {
 		overruled := slices.ContainsFunc(wants[i+1:], func(later Want) bool {
 			return want.Mode == Set && later.Mode == Set && want.Path.Within(later.Path) ||
-				want.Mode != Set && later.Mode == want.Mode && slices.Equal(want.Path, later.Path)
+				want.Mode != Set && rank(later) == rank(want) && slices.Equal(want.Path, later.Path)
 		})
 		needless := want.Mode == Remove && slices.ContainsFunc(wants, func(other Want) bool {
 			return other.Mode != Remove && other.Path.Within(want.Path)
@@ -154,9 +168,15 @@ func winners(wants []Want) []Want {
 			kept = append(kept, want)
 		}
 	}
-	rank := func(want Want) Mode { return map[Mode]Mode{Fill: Fill, Claim: Fill, Set: Set}[want.Mode] }
 	slices.SortStableFunc(kept, func(a, b Want) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), len(a.Path)-len(b.Path)) })
 	return kept
+}
+
+func rank(want Want) Mode {
+	if want.Mode == Claim {
+		return Fill
+	}
+	return want.Mode
 }
 
 func (w Want) apply(tree, present any) any {
@@ -165,10 +185,6 @@ func (w Want) apply(tree, present any) any {
 	case w.Mode == Remove && !Same(current, []any{""}):
 		return put(tree, w.Path, nil)
 	case w.Mode == Set && (current != nil || w.Implied == nil || !Same(w.Value, w.Implied)):
-		// The spelling that is there stays, whatever was taken back meanwhile.
-		if was := w.Path.Get(present); was != nil && Same(was, w.Value) {
-			return w.Path.Set(tree, was)
-		}
 		return put(tree, w.Path, w.Value)
 	case current == nil && (w.Mode == Fill || w.Mode == Claim && w.Path.Get(present) != nil):
 		return w.Path.Set(tree, w.Value)
@@ -180,6 +196,7 @@ func (w Want) newEntry(earlier any, options Options) Entry {
 	entry := Entry{Path: w.Path, Variable: w.Variable, Filled: w.Mode != Set, Restore: earlier}
 	already := Same(earlier, w.Value) || earlier == nil && w.Implied != nil && Same(w.Implied, w.Value)
 	switch adopted := already || entry.Filled && earlier != nil; {
+	case earlier == nil && Same(w.Default, w.Implied):
 	case adopted && options.Adopt && w.Undo == Restore:
 		entry.Restore = w.Default
 	case adopted && earlier != nil && (entry.Filled || w.Undo == KeepAdopted):
@@ -204,7 +221,8 @@ func without(values, wanted any) any {
 }
 
 func put(tree any, path Path, value any) any {
-	if Same(path.Get(tree), value) {
+	// An empty file is still a file.
+	if Same(path.Get(tree), value) && (len(path) > 0 || value != nil) {
 		return tree
 	}
 	return path.Set(tree, value)

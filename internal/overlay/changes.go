@@ -47,23 +47,38 @@ func (o *Overlay) Attribute(doc inventory.Doc, changes []config.Change, inDocume
 	result := o.Documents[doc]
 	for i, change := range changes {
 		path := inDocument(change.Path) + "."
-		var decided, changed string
+		var best int
+		var sources []string
 		for _, touch := range result.Touches {
 			if own := touch.Path.String() + "."; len(touch.Path) > 0 && !strings.HasPrefix(path, own) && !strings.HasPrefix(own, path) {
 				continue
 			}
-			// A default that refills a place says less than the deletion that emptied it.
-			refill := touch.Mode == merge.Fill || touch.Mode == merge.Claim
-			if !refill || decided == "" {
-				decided = sourceOf(touch)
-			}
-			if (!refill || changed == "") && !merge.Same(touch.Path.Get(result.Before), touch.Path.Get(result.After)) {
-				changed = sourceOf(touch)
+			switch score := relevance(touch, result); {
+			case score > best:
+				best, sources = score, []string{sourceOf(touch)}
+			case score == best && !slices.Contains(sources, sourceOf(touch)):
+				sources = append(sources, sourceOf(touch))
 			}
 		}
-		changes[i].Source = cmp.Or(changed, decided, change.Source)
+		changes[i].Source = cmp.Or(strings.Join(sources, ", "), change.Source)
 	}
 	return changes
+}
+
+// relevance ranks the touches around a change: one that changes something, then the innermost. At one place, a value
+// says more than a deletion, and that more than a default which refills the place.
+func relevance(touch merge.Touch, result merge.Result) int {
+	score := 1 + 10*len(touch.Path)
+	if !merge.Same(touch.Path.Get(result.Before), touch.Path.Get(result.After)) {
+		score += 1000
+	}
+	switch {
+	case touch.Deleted:
+		score++
+	case touch.Mode == merge.Set || touch.Mode == merge.Remove:
+		score += 2
+	}
+	return score
 }
 
 func sourceOf(touch merge.Touch) string {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -49,7 +48,7 @@ func (p Preview) headline() string {
 func (p Preview) sections() []section {
 	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(disruption(p.Steps))}}
 	for _, pass := range []plan.Pass{plan.StagePass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
-		sections = append(sections, fold(p.Steps, pass)...)
+		sections = append(sections, fold(p.Steps, pass))
 	}
 	var drift tally
 	for _, d := range p.Drift {
@@ -185,56 +184,4 @@ func shown(value string) string {
 		value = string(letters[:longestValue]) + "..."
 	}
 	return cmp.Or(strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(value), "(unset)")
-}
-
-// fold gives the nodes that have the same steps in a pass one section. On the control plane only neighbours share one,
-// so that the order still shows.
-func fold(steps []plan.Step, pass plan.Pass) []section {
-	var order tally
-	items := map[string][]item{}
-	for _, step := range steps {
-		if step.Pass == pass {
-			order.add(step.Node, "")
-			items[step.Node] = append(items[step.Node], describe(step))
-		}
-	}
-	var groups tally
-	last, run := "", 0
-	for _, node := range order.keys {
-		key := fmt.Sprint(items[node])
-		if key != last && pass == plan.ControlPlanePass {
-			run++
-		}
-		last = key
-		groups.add(fmt.Sprint(run, key), node)
-	}
-	var sections []section
-	for _, key := range groups.keys {
-		nodes := groups.nodes[key]
-		title := strings.ToUpper(string(pass[:1])) + strings.ReplaceAll(string(pass[1:]), "-", " ")
-		sections = append(sections, section{strings.TrimSuffix(title+": "+nodeList(nodes), ": "), items[nodes[0]]})
-	}
-	return sections
-}
-
-func describe(step plan.Step) item {
-	step.Node = ""
-	described := item{text: fmt.Sprintf("%s: %s", step, step.Reason), details: slices.Clone(step.Images)}
-	if step.Action == plan.WriteConfigFile { // Other steps, or the drift, have shown these.
-		return described
-	}
-	// A new kubeadm respells probes and ports, and each volume takes several lines. They would bury the lines that matter.
-	var minor []string
-	for _, change := range step.Changes {
-		field, _, _ := strings.Cut(strings.TrimPrefix(change.Path, "spec."), ".")
-		if step.Action == plan.Restart && (strings.HasSuffix(field, "Probe") || slices.Contains([]string{"ports", "volumes", "volumeMounts"}, field)) {
-			minor = append(minor, field)
-			continue
-		}
-		described.details = append(described.details, config.Change{Path: change.Path, Before: shown(change.Before), After: shown(change.After), Source: change.Source}.String())
-	}
-	if len(minor) > 0 {
-		described.details = append(described.details, "also: "+strings.Join(slices.Compact(minor), ", "))
-	}
-	return described
 }

@@ -12,7 +12,11 @@ import (
 	"github.com/kuberefit/kuberefit/internal/hostfs"
 )
 
-const clearingLimit = 10 * time.Second
+const (
+	clearingLimit = 10 * time.Second
+	// A pod's directory can go up to one of the kubelet's once-a-second polls before its name is free.
+	clearingLag = 1250 * time.Millisecond
+)
 
 // A parked manifest stays in its directory under a name that the kubelet ignores,
 // so taking a pod out of service and putting it back are one rename each.
@@ -81,8 +85,15 @@ func (p *Pods) park(ctx context.Context, component string, m *Manifest) error {
 // awaitCleared waits until the kubelet has cleared away the parked pods. A pod that arrives before its
 // namesake has gone is put off for ten seconds or more, which is also all that happens if this wait runs out.
 func (p *Pods) awaitCleared(ctx context.Context) {
+	if len(p.leaving) == 0 {
+		return
+	}
+	lastSeen := time.Now()
 	_ = await.Until(ctx, clearingLimit, "the kubelet to clear away the outgoing pods", func(context.Context) error {
 		if slices.ContainsFunc(p.leaving, func(dir string) bool { return hostfs.IsRegular(dir + "/etc-hosts") }) {
+			lastSeen = time.Now()
+		}
+		if time.Since(lastSeen) < clearingLag {
 			return errors.New("one is left")
 		}
 		return nil

@@ -3,6 +3,7 @@ package staticpod
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -96,7 +97,8 @@ func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string
 	if _, err := p.handOver(ctx, present, back); err != nil {
 		return fmt.Errorf("%w\nPutting the earlier manifests back failed too (copies are in %s): %w", failure, p.BackupDir, err)
 	}
-	if err := p.awaitBystanders(ctx, present, []string{APIServer}); err != nil {
+	// Those whose turn never came are still parked, with their earlier manifests.
+	if err := errors.Join(p.Recover(ctx), p.awaitBystanders(ctx, present, []string{APIServer})); err != nil {
 		return fmt.Errorf("%w\nThe earlier manifests are back: %w", failure, err)
 	}
 	restored := slices.DeleteFunc(slices.Clone(Components), func(component string) bool { return back[component] == nil })
@@ -107,31 +109,35 @@ func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string
 func (p *Pods) handOver(ctx context.Context, present, next Set) (touched []string, err error) {
 	groups := [][]string{{Etcd}, {APIServer}, {ControllerManager, Scheduler}}
 	next = maps.Clone(next)
-	if next[Etcd] != nil && present[APIServer] != nil {
-		// Left running, the API server would keep etcd from stopping and stall its own clients.
-		if err := p.park(ctx, APIServer, present[APIServer]); err != nil {
-			return nil, err
-		}
-		if next[APIServer] == nil {
-			next[APIServer] = present[APIServer]
-		}
+	// Left running, the API server would keep etcd from stopping and stall its own clients.
+	if next[Etcd] != nil && next[APIServer] == nil {
+		next[APIServer] = present[APIServer]
 	}
+	if err := p.parkAll(ctx, present, next); err != nil {
+		return nil, err
+	}
+	p.awaitCleared(ctx)
 	for _, group := range groups {
 		group = slices.DeleteFunc(group, func(component string) bool { return next[component] == nil })
-		for _, component := range group {
-			if err := p.park(ctx, component, cmp.Or(present[component], next[component])); err != nil {
-				return touched, err
-			}
-		}
-		if len(group) > 0 {
-			p.awaitCleared(ctx)
-		}
 		touched = append(touched, group...)
 		if err := p.start(ctx, group, next); err != nil {
 			return touched, err
 		}
 	}
 	return touched, nil
+}
+
+// parkAll stops the controllers first, while they can still give up their leases.
+func (p *Pods) parkAll(ctx context.Context, present, chosen Set) error {
+	for _, component := range slices.Backward(Components) {
+		if chosen[component] == nil {
+			continue
+		}
+		if err := p.park(ctx, component, cmp.Or(present[component], chosen[component])); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // start puts parked components in service with these manifests, and waits for them.
@@ -188,13 +194,8 @@ func (p *Pods) Around(ctx context.Context, change func(context.Context) error) e
 		return err
 	}
 	defer p.unparkAll()
-	// The controllers go first, while they can still give up their leases.
-	for _, component := range slices.Backward(Components) {
-		if m := present[component]; m != nil {
-			if err := p.park(ctx, component, m); err != nil {
-				return err
-			}
-		}
+	if err := p.parkAll(ctx, present, present); err != nil {
+		return err
 	}
 	p.leaving = nil // The change is a new kubelet, which has no memory of them.
 	if err := change(ctx); err != nil {

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,7 +55,7 @@ func TestRefusals(t *testing.T) {
 		change(&cluster, &goal)
 		refused := plan.Build(cluster, goal)
 		if assert.ErrorContains(t, refused.Err(), want) {
-			goal.Waive = []plan.Check{refused.Findings[0].Check}
+			goal.Waive = []plan.Check{refused.Findings[slices.IndexFunc(refused.Findings, func(f plan.Finding) bool { return f.Blocking })].Check}
 			waived := plan.Build(cluster, goal)
 			assert.NoError(t, waived.Err(), want)
 			assert.Len(t, waived.Findings, len(refused.Findings), want)

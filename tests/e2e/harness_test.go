@@ -30,6 +30,12 @@ type cluster struct {
 
 func start(t *testing.T, spec lab.Spec) cluster {
 	t.Helper()
+	// While a test is being written, it can use the cluster of `lab up` and leave it to be looked at.
+	if os.Getenv("LAB_ATTACH") != "" {
+		attached, err := lab.Attach()
+		require.NoError(t, err)
+		return cluster{attached, t}
+	}
 	started, err := lab.Start(t.Context(), spec, t.Logf)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, started.Close()) })
@@ -72,7 +78,7 @@ func (c cluster) nodes() (all, controlPlanes []string) {
 	return all, controlPlanes
 }
 
-// set adds variables to the inventory, over the lab's own and over those of an earlier call.
+// set adds variables to the inventory, over the lab's own and in place of those of an earlier call.
 func (c cluster) set(variables vars) {
 	c.t.Helper()
 	text, err := json.Marshal(variables)
