@@ -98,7 +98,7 @@ test-molecule: tools build ## Upgrade a lab cluster through Molecule (needs root
 	'$(SCRATCH)/lab' run --layout kubespray -- molecule test -s upgrade
 
 test-e2e: tools build ## Run the long end-to-end tests on lab clusters (needs root)
-	cd tests && go test -tags lab -count 1 -timeout 80m -p 1 -v ./e2e/ ./lab/...
+	cd tests && go test -tags lab -count 1 -timeout 120m -p 1 -v ./e2e/ ./lab/...
 
 demo: tools build ## Start a lab cluster, then preview and run an upgrade (needs root)
 	cd tests && go run ./cmd/demo

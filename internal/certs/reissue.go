@@ -137,7 +137,7 @@ func (d *Draft) AwaitServed(ctx context.Context, endpoint string, limit time.Dur
 		if err != nil {
 			return err
 		}
-		defer connection.Close() //nolint:errcheck // Nothing was sent.
+		defer connection.Close()
 		if !connection.(*tls.Conn).ConnectionState().PeerCertificates[0].Equal(want) {
 			return errors.New("it still serves the earlier one")
 		}

@@ -78,7 +78,7 @@ func intercept(client *kube.Client, dir string, hold holdBack, use func(kubeconf
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go server.Serve(listener) //nolint:errcheck // It ends with Close.
-	defer server.Close()      //nolint:errcheck // Nothing is left to flush.
+	defer server.Close()
 
 	const name = "kuberefit"
 	kubeconfig := filepath.Join(dir, "intercept.conf")

@@ -29,12 +29,12 @@ var (
 	releases = []release{
 		{
 			since: 32, etcdDryRun: true, kubeletPatches: true, upgradeConfig: true,
-			nodePhases: slices.Concat(nodePhases, addonPhases, []string{"kubeconfig", "post-upgrade"}),
+			nodePhases: slices.Concat(nodePhases, addonPhases, []string{"post-upgrade"}),
 			applyPhases: slices.Concat(nodePhases, addonPhases, []string{
-				"kubeconfig", "post-upgrade", "upload-config", "upload-config/kubeadm", "upload-config/kubelet", "bootstrap-token",
+				"post-upgrade", "upload-config", "upload-config/kubeadm", "upload-config/kubelet", "bootstrap-token",
 			}),
 		},
-		{since: 31, etcdDryRun: true, kubeletPatches: true, upgradeConfig: true, nodePhases: slices.Concat(nodePhases, []string{"kubeconfig"})},
+		{since: 31, etcdDryRun: true, kubeletPatches: true, upgradeConfig: true, nodePhases: nodePhases},
 		{since: 26, etcdDryRun: true, kubeletPatches: true, nodePhases: nodePhases},
 		{since: 25, kubeletPatches: true, nodePhases: nodePhases},
 		{since: oldestMinor, nodePhases: nodePhases},

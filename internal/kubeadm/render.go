@@ -1,7 +1,9 @@
 package kubeadm
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
 )
@@ -20,8 +23,12 @@ func (t *Tool) Render(ctx context.Context, file config.File) (staticpod.Set, err
 	if file.Find(config.Cluster).Get("etcd", "external") != nil {
 		want = want[1:]
 	}
+	file, restorePaths, err := withoutCertificates(file)
+	if err != nil {
+		return nil, err
+	}
 	set := staticpod.Set{}
-	err := t.withConfig(file, func(dir, path string) error {
+	err = t.withConfig(file, func(dir, path string) error {
 		out := filepath.Join(dir, "out")
 		if err := os.Mkdir(out, 0o700); err != nil {
 			return err
@@ -41,9 +48,31 @@ func (t *Tool) Render(ctx context.Context, file config.File) (staticpod.Set, err
 		if err != nil {
 			return err
 		}
-		return collect(out, want, set)
+		return collect(out, want, restorePaths, set)
 	})
 	return set, err
+}
+
+// withoutCertificates hides an external CA from kubeadm, which would demand a valid set of all that `init` creates, and
+// a node that joined never has that. The replacer puts the real directory back into the output.
+func withoutCertificates(file config.File) (config.File, *strings.Replacer, error) {
+	const absent = "/kuberefit-no-certificates"
+	dir := cmp.Or(file.Find(config.Cluster).Text("certificatesDir"), "/etc/kubernetes/pki")
+	external := func(authority string) bool {
+		return hostfs.IsRegular(filepath.Join(dir, authority+".crt")) && !hostfs.IsRegular(filepath.Join(dir, authority+".key"))
+	}
+	if !external("ca") && !external("front-proxy-ca") {
+		return file, strings.NewReplacer(), nil
+	}
+	file = file.Clone()
+	cluster := file.Find(config.Cluster)
+	problems := []error{cluster.Set(absent, "certificatesDir")}
+	for _, field := range []string{"caFile", "certFile", "keyFile"} { // Files outside the directory would get a volume of their own.
+		if rest, inside := strings.CutPrefix(cluster.Text("etcd", "external", field), dir+"/"); inside {
+			problems = append(problems, cluster.Set(absent+"/"+rest, "etcd", "external", field))
+		}
+	}
+	return file, strings.NewReplacer(absent, dir), errors.Join(problems...)
 }
 
 // renderEtcdInChroot gives kubeadm a root that holds only the configuration and the patches.
@@ -65,13 +94,16 @@ func (t *Tool) renderEtcdInChroot(ctx context.Context, file config.File, configP
 }
 
 // collect searches the whole directory, since the layout of a dry run's output differs between versions.
-func collect(dir string, want []string, into staticpod.Set) error {
+func collect(dir string, want []string, restorePaths *strings.Replacer, into staticpod.Set) error {
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		if component, ok := strings.CutSuffix(entry.Name(), ".yaml"); ok && slices.Contains(want, component) {
-			into[component], err = staticpod.Read(path)
+			var text []byte
+			if text, err = os.ReadFile(path); err == nil {
+				into[component], err = staticpod.Parse(path, []byte(restorePaths.Replace(string(text))))
+			}
 		}
 		return err
 	})

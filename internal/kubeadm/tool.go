@@ -118,6 +118,6 @@ func withTempDir(use func(dir string) error) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // Scratch files only.
+	defer os.RemoveAll(dir)
 	return use(dir)
 }

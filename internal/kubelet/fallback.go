@@ -61,6 +61,6 @@ func copyProgram(from, to string) error {
 	if err != nil {
 		return err
 	}
-	defer source.Close() //nolint:errcheck // Read only.
+	defer source.Close()
 	return hostfs.WriteFrom(to, source, 0o700)
 }

@@ -46,7 +46,7 @@ func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay) ([]plan.Step, e
 	if err != nil {
 		return nil, err
 	}
-	if u.client, err = cluster.Connect(ctx, u.Machine.Kubeconfig, u.Timeout, u.Host.APIEndpoint); err != nil {
+	if u.client, err = cluster.Connect(ctx, u.Kubeconfig, u.Timeout, u.Host.APIEndpoint); err != nil {
 		return nil, err
 	}
 	var object corev1.Node

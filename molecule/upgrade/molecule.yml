@@ -10,7 +10,7 @@ ansible:
     args:
       ansible_playbook:
         - --inventory=${LAB_INVENTORY}
-        - --extra-vars=@${MOLECULE_SCENARIO_DIRECTORY}/wanted.yml
+        - --extra-vars=@${MOLECULE_SCENARIO_DIRECTORY}/vars/wanted.yml
 scenario:
   test_sequence:
     - check

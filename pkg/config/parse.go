@@ -13,10 +13,13 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// maxSize is what a ConfigMap can hold, so nothing larger can be stored in a cluster.
-const maxSize = 1 << 20
+const (
+	// maxSize is what a ConfigMap can hold, so nothing larger can be stored in a cluster.
+	maxSize  = 1 << 20
+	maxDepth = 100
+)
 
-// Parse reads a stream of YAML or JSON documents of up to 1 MiB, skipping empty ones. name appears in errors,
+// Parse reads a stream of YAML or JSON documents of up to 1 MiB and 100 levels, skipping empty ones. name appears in errors,
 // with the line of a syntax error, a repeated key or kind, or a well-known field of the wrong type.
 func Parse(name string, data []byte) (File, error) {
 	file, err := parse(data)
@@ -42,6 +45,9 @@ func parse(data []byte) (File, error) {
 		}
 		var value any
 		if err == nil {
+			err = checkDepth(&tree, 0)
+		}
+		if err == nil {
 			err = tree.Decode(new(any)) // Finds repeated keys.
 		}
 		if err == nil {
@@ -66,6 +72,19 @@ func parse(data []byte) (File, error) {
 		}
 		file = append(file, document)
 	}
+}
+
+// checkDepth does not follow aliases, whose expansion the decoders limit.
+func checkDepth(node *yamlv3.Node, depth int) error {
+	if depth > maxDepth {
+		return fmt.Errorf("line %d: nested more than %d levels deep", node.Line, maxDepth)
+	}
+	for _, child := range node.Content {
+		if err := checkDepth(child, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func newDocument(value any) (*Document, error) {

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -47,6 +48,9 @@ func TestParseErrorsNameFileAndLine(t *testing.T) {
 		v3Cluster + "etcd:\n  local:\n    extraArgs:\n      client-auth: yes\n": "test.yaml: line 6: etcd.local.extraArgs.client-auth must be a string, not true or false",
 		v4Cluster + "---\n" + v3Cluster:                                         "test.yaml: line 4: a second ClusterConfiguration",
 		"kind: ClusterConfiguration\n":                                          "test.yaml: line 1: the document needs both apiVersion and kind",
+		v4Cluster + "x: " + strings.Repeat("[", 101) + strings.Repeat("]", 101): "test.yaml: line 3: nested more than 100 levels",
+		v4Cluster + "x: " + strings.Repeat("[", 500_000):                        "exceeded max depth",
+		v4Cluster + aliasBomb():                                                 "excessive aliasing",
 		"- a\n":                                                                 "test.yaml: line 1: a document must be a mapping",
 		v4Cluster + "#" + strings.Repeat("x", 1<<20):                            "more than the limit",
 	} {
@@ -71,4 +75,17 @@ func TestSetArg(t *testing.T) {
 	assert.Equal(t, []config.Arg{{Name: "a", Value: "4"}, {Name: "c", Value: "5"}, {Name: "c", Value: "6"}}, document.Args(config.APIServerArgs))
 
 	assert.ErrorContains(t, parse(t, v3Cluster)[0].SetArg(config.APIServerArgs, "c", "5", "6"), "repeats c")
+}
+
+func aliasBomb() string {
+	text := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for level := 1; level < 12; level++ {
+		text += fmt.Sprintf("a%d: &a%d [%s]\n", level, level, strings.Repeat(fmt.Sprintf("*a%d, ", level-1), 9))
+	}
+	return text
+}
+
+func TestTheOrderOfDocumentsDoesNotMatter(t *testing.T) {
+	start := "apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\n"
+	assert.ElementsMatch(t, parse(t, start+"---\n"+v4Cluster), parse(t, v4Cluster+"---\n"+start))
 }

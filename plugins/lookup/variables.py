@@ -16,7 +16,8 @@ name: variables
 short_description: Collect the variables that kuberefit reads
 author: The kuberefit authors
 description:
-  - Evaluates those of the wanted variables that the current host has. It never runs a password lookup, which would create a file.
+  - Evaluates those of the wanted variables that the current host has.
+    It never runs a password lookup, which would create a file.
   - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.
 options:
   _terms:
@@ -33,8 +34,8 @@ EXAMPLES = """
 RETURN = """
 _raw:
   description:
-    - The values in C(settings) and C(overlay); the reasons in C(unresolved); the names of those that only Kubespray applies in
-      C(leftovers); and in C(needs_facts), whether any of them refers to a fact that has not been gathered.
+    - The values in C(settings) and C(overlay); the reasons in C(unresolved); the names of those that only
+      Kubespray applies in C(leftovers); and in C(needs_facts), whether any refers to a fact that is missing.
   type: list
   elements: dict
 """
@@ -48,13 +49,17 @@ SWITCHED_OFF = ("false", "no", "off", "0", "", "none", "[]", "{}")
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: dict[str, Any] | None = None, **kwargs: Any) -> list[dict[str, Any]]:
+        if self._templar is None or len(terms) != 1:
+            raise AnsibleError("Call this lookup from a template, with the variables result of node_info.")
         wanted, own = terms[0], variables or {}
         self._variables = ChainMap(own, dict(wanted["context"]))
         self._evaluator = self._templar.copy_with_new_env(available_variables=self._variables)
         self._unresolved: dict[str, str] = {}
         self._needs_facts = False
 
-        settings = self._evaluate_all({name for name in own if name.startswith("refit_")} | set(wanted["settings"]), own)
+        # Every name of ours is passed on, so that a module can refuse a mistyped one.
+        ours = {name for name in own if name.startswith("refit_")}
+        settings = self._evaluate_all(ours | set(wanted["settings"]), own)
         overlay = self._evaluate_all(set(wanted["overlay"]), own)
         self._read_patches(overlay.get("kubeadm_patches"))
         result = {

@@ -1,9 +1,9 @@
 ---
 DOCUMENTATION:
   module: kubelet_upgrade
-  short_description: Replace a node's kubelet, kubeadm and kubectl
+  short_description: Bring a node's programs and kubelet settings in line with the inventory
   description:
-    - Installs the programs, restarts the kubelet, and waits until the node is Ready at the new version with its static pods
+    - Installs programs and settings, restarts the kubelet, and waits until the node is Ready at the new version with its static pods
       running. If that fails, the earlier kubelet runs again. It refuses to get ahead of the API server.
     - Drain the node first for a new minor version. On a control-plane node that also restarts the static pods, in order.
     - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.

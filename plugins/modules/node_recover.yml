@@ -1,14 +1,14 @@
 ---
 DOCUMENTATION:
   module: node_recover
-  short_description: Start the static pods that an interrupted run left out of service
+  short_description: Make a control-plane node reachable again
   description:
-    - Puts parked manifests back in order and waits for their pods. It needs no API server.
+    - Renews expired certificates, and starts the static pods that an interrupted run left out of service. It needs no API server.
     - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.
   author: The kuberefit authors
   attributes:
     check_mode:
-      description: Names the parked components.
+      description: Names the parked components. It fails on expired certificates, which rule out a preview.
       support: full
     diff_mode:
       description: There is no difference to show.

@@ -38,7 +38,7 @@ func TestCertificates(t *testing.T) {
 		assert.NotContains(t, steps, "cp3: reissue-certificates")
 	})
 
-	c.step("those near their end are renewed with no upgrade", func(t *testing.T, c cluster) {
+	c.step("those near their end are renewed with no upgrade", func(_ *testing.T, c cluster) {
 		c.shortenCertificates("cp2", "2m")
 		c.reconfigure(vars{}, consumers("cp2"))
 		assertFresh(c, "cp2")

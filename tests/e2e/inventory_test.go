@@ -140,7 +140,7 @@ func TestInventories(t *testing.T) {
 		assert.Contains(t, string(text), "- cp2: kube-apiserver --service-node-port-range: inventory 30000-32767; file "+portRange+"; ConfigMap 30000-32767; manifest 30000-32767; running 30000-32767")
 
 		c.sh("cp3", `sed -i 's/^    - --profiling=False/&\n    - --v=3/' /etc/kubernetes/manifests/kube-scheduler.yaml`)
-		c.eventually("cp3", "pgrep -f 'kube-scheduler.*--v=3'")
+		c.eventually("cp3", "pgrep -f '^kube-scheduler.*--v=3'")
 		assert.Contains(t, c.failingPlaybook(), "cp3: kube-scheduler would lose what only its manifest holds (--v: 3 -> (unset))")
 		c.reconfigure(vars{"kube_kubeadm_scheduler_extra_args": vars{"v": 3}}, map[string][]string{lab.Scheduler: {"cp1", "cp2"}})
 	})

@@ -1,0 +1,44 @@
+package nodemarks
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/kubetest"
+	"github.com/kuberefit/kuberefit/internal/nodetaint"
+)
+
+func TestDeletingRestoresAndSparesOthers(t *testing.T) {
+	client := kubetest.Start(t).Client
+	require.NoError(t, client.Create(t.Context(), "/api/v1/nodes", corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "n", Labels: map[string]string{"theirs": "x", "replaced": "old", "adopted": ""}},
+		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "theirs", Effect: corev1.TaintEffectNoSchedule}}},
+	}, nil))
+	reconcile := func(request Request) (corev1.Node, bool) {
+		update, err := Reconcile(t.Context(), client, "n", request, false)
+		require.NoError(t, err)
+		var node corev1.Node
+		require.NoError(t, client.Get(t.Context(), "/api/v1/nodes/n", &node))
+		return node, update.Needed()
+	}
+	wanted := Request{Marks: inventory.Marks{Labels: map[string]string{"replaced": "new", "adopted": ""}, Taints: []string{"ours:NoExecute"}, ControlPlaneTaint: new(true)}}
+	node, _ := reconcile(wanted)
+	assert.Equal(t, "new", node.Labels["replaced"])
+	assert.Subset(t, nodetaint.Specs(node.Spec.Taints), []string{"theirs:NoSchedule", "ours:NoExecute", "node-role.kubernetes.io/control-plane:NoSchedule"})
+
+	for _, harmless := range []Request{wanted, {SkipLabels: true, SkipTaints: true}, {Marks: inventory.Marks{Incomplete: true}}} {
+		_, wrote := reconcile(harmless)
+		assert.False(t, wrote)
+	}
+
+	node, _ = reconcile(Request{})
+	assert.Equal(t, map[string]string{"theirs": "x", "replaced": "old"}, node.Labels)
+	assert.NotContains(t, nodetaint.Specs(node.Spec.Taints), "ours:NoExecute")
+	assert.Contains(t, nodetaint.Specs(node.Spec.Taints), "theirs:NoSchedule")
+	assert.Empty(t, node.Annotations)
+}

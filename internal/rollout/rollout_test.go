@@ -1,0 +1,93 @@
+package rollout
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+var current = version.MustParse("1.33.4")
+
+// newRun has two control-plane nodes that want this value of a flag, where HOST is their address, and workers with a new kubelet setting.
+func newRun(value string, workers int) (*Run, plan.Cluster) {
+	run, observed := &Run{Settings: inventory.Defaults()}, plan.Cluster{Version: current}
+	for i := range 2 + workers {
+		member := Member{Host: node.Host{Name: fmt.Sprint("w", i-1)}}
+		n := plan.Node{Kubelet: current}
+		if i < 2 {
+			member.Name, member.APIEndpoint, member.Identity.Address = fmt.Sprint("cp", i+1), "x", fmt.Sprint("192.0.2.", i+1)
+			changes := []config.Change{{Path: "--flag", Before: "old", After: strings.ReplaceAll(value, "HOST", member.Identity.Address), Source: "a_variable"}}
+			n.ControlPlane = &plan.ControlPlane{Version: current, StaticPods: []plan.StaticPod{{Name: "kube-apiserver", Changes: changes}}}
+			member.ControlPlane = &controlplane.Observation{Cluster: plan.Cluster{Config: changes}}
+			if i == 0 {
+				observed.Config = changes
+			}
+		} else {
+			member.Kubelet.Changes = []config.Change{{Path: "maxPods", After: "9"}}
+		}
+		member.InventoryName, n.Name = "host-"+member.Name, member.Name
+		run.Members, observed.Nodes = append(run.Members, member), append(observed.Nodes, n)
+	}
+	return run, observed
+}
+
+func TestSummaryFoldsNodes(t *testing.T) {
+	run, observed := newRun("HOST:1", 14)
+	planned, err := run.Plan(observed)
+	require.NoError(t, err)
+	assert.Equal(t, `Kubernetes stays at v1.33.4.
+
+Disruption
+  cp1, cp2: restart kube-apiserver; no drain
+  w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more: restart kubelet; no drain
+
+Control plane: cp1, cp2
+  (cp1) upload-config kubeadm-config: settings changed
+      --flag: old -> 192.0.2.1:1 [a_variable]
+  restart kube-apiserver: its manifest changes
+      (cp1) --flag: old -> 192.0.2.1:1 [a_variable]
+      (cp2) --flag: old -> 192.0.2.2:1 [a_variable]
+
+Kubelets: w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more
+  configure-kubelet: settings changed
+      maxPods: (unset) -> 9
+  restart-kubelet: its settings change`, strings.Join(run.Preview(planned).Lines(), "\n"))
+	assert.Equal(t, []string{"Done in 1m2s: 31 steps, verified. Kubernetes is at v1.33.4.", "applied: a_variable"}, Report(planned, 62*time.Second)[:2])
+
+	assigned := run.Assign(planned)
+	assert.Equal(t, []string{"host-cp1", "host-cp2"}, assigned.ControlPlane)
+	assert.Len(t, assigned.WorkerKubelets, 14)
+	assert.Equal(t, "upload-config kubeadm-config, restart kube-apiserver", assigned.Work["host-cp1"].Titles[plan.ControlPlanePass])
+}
+
+func TestValuesStayTextInMarkdown(t *testing.T) {
+	run, observed := newRun("<b>*x*\n# y", 0)
+	planned, err := run.Plan(observed)
+	require.NoError(t, err)
+	assert.Contains(t, run.Preview(planned).Markdown(), `  - --flag: old -> \<b>\*x\*\\n# y \[a\_variable]`)
+}
+
+func TestHostsMustAgree(t *testing.T) {
+	for want, change := range map[string]func(*Member){
+		"kube_version is v1.33.4 for host-cp1 and v1.34.3 for host-cp2": func(m *Member) { m.Wants = version.MustParse("1.34.3") },
+		"[a_variable]); set the variable for the whole group":           func(m *Member) { m.ControlPlane.Cluster.Config = nil },
+		"would have different keys":                                     func(m *Member) { m.KeyDigest = "other" },
+		"are both node cp1":                                             func(m *Member) { m.Name = "cp1" },
+	} {
+		run, observed := newRun("new", 0)
+		change(&run.Members[1])
+		_, err := run.Plan(observed)
+		assert.ErrorContains(t, err, want)
+	}
+}
