@@ -225,7 +225,7 @@ func TestReconfigure(t *testing.T) {
 		"kube_apiserver_use_authentication_config_file":   true,
 		"kube_apiserver_authentication_config_anonymous":  vars{"enabled": true, "conditions": []vars{{"path": "/livez"}, {"path": "/readyz"}}},
 		"kube_apiserver_use_authorization_config_file":    true,
-		"kube_apiserver_authorization_config_authorizers": []vars{{"type": "Node", "name": "node"}, {"type": "RBAC", "name": "roles"}},
+		"kube_apiserver_authorization_config_authorizers": []vars{{"type": "Node", "name": "node"}, {"type": "RBAC", "name": "rbac"}, {"type": "AlwaysAllow", "name": "alwaysallow"}},
 	})
 	anonymous := func(c cluster) string {
 		return c.sh("cp1", `python3 -c 'import http.client as h, ssl; c = h.HTTPSConnection("127.0.0.1", 6443, context=ssl._create_unverified_context()); c.request("GET", "/version"); print(c.getresponse().status)'`)
@@ -245,7 +245,7 @@ func TestReconfigure(t *testing.T) {
 		assert.NotContains(t, c.flags("w1", lab.Kubelet), "provider-id")
 		assert.Equal(t, "two theirs rank", c.kubectl("get node w1 -o 'jsonpath={.metadata.labels.tier} {.spec.taints[*].key}'"))
 		assert.Equal(t, "401", anonymous(c))
-		assert.Contains(t, c.kubectl("get --raw /metrics | grep apiserver_authorization_decisions_total"), `name="roles"`)
+		assert.Equal(t, "yes", c.try("auth can-i list pods --as nobody"))
 		c.kubectl("create secret generic hidden --from-literal say=not-in-plain-text")
 		assert.True(t, inEtcd(c, "k8s:enc:secretbox:v1:key") && inEtcd(c, "whole-body") && !inEtcd(c, "not-in-plain-text"))
 		c.kubectl("--server https://10.77.0.13:6443 get secret hidden")
@@ -266,6 +266,7 @@ func TestReconfigure(t *testing.T) {
 		assert.Contains(t, privileged(c), "created")
 		assert.Contains(t, whoIsOpen(c), "Unauthorized")
 		assert.Equal(t, "200", anonymous(c))
+		assert.Equal(t, "no", c.try("auth can-i list pods --as nobody"))
 		assert.False(t, served(c, "two.example.test"))
 		assert.NotContains(t, c.environment("cp2", lab.ControllerManager), "PATCHED")
 		assert.NotContains(t, c.seenBy("cp2", lab.Scheduler, "/etc/kubernetes/kubescheduler-config.yaml"), "profiles")
