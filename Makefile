@@ -28,7 +28,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
 .PHONY: help env link go tools build dist lint lint-go lint-ansible lint-scripts \
-	test test-unit test-shipping test-molecule test-e2e demo clean
+	test test-unit test-shipping test-molecule test-e2e test-faults demo clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -98,12 +98,15 @@ test-molecule: tools build ## Upgrade a lab cluster through Molecule (needs root
 	'$(SCRATCH)/lab' run --layout kubespray -- molecule test -s upgrade
 
 test-e2e: tools build ## Run the long end-to-end tests on lab clusters (needs root)
-	cd tests && go test -tags lab -count 1 -timeout 120m -p 1 -v ./e2e/ ./lab/...
+	cd tests && go test -tags lab -count 1 -timeout 120m -p 1 -v -skip '^TestFaults' ./e2e/ ./lab/...
+
+test-faults: tools build ## Inject faults into runs on lab clusters (needs root)
+	cd tests && go test -tags lab -count 1 -timeout 120m -v -run '^TestFaults' ./e2e/
 
 demo: tools build ## Start a lab cluster, then preview and run an upgrade (needs root)
 	cd tests && go run ./cmd/demo
 
-test: tools lint test-unit test-shipping ## Run the linters and every test but test-e2e
+test: tools lint test-unit test-shipping ## Run the linters and every test but test-e2e and test-faults
 ifeq ($(shell id -u),0)
 	@$(MAKE) test-molecule
 	@echo 'Passed: lint, test-unit, test-shipping, test-molecule.'

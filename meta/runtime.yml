@@ -4,6 +4,10 @@ plugin_routing:
   modules:
     addons_update:
       action_plugin: kuberefit.kubeadm.dispatch
+    cluster_backup:
+      action_plugin: kuberefit.kubeadm.dispatch
+    cluster_lock:
+      action_plugin: kuberefit.kubeadm.dispatch
     control_plane_update:
       action_plugin: kuberefit.kubeadm.dispatch
     kube_vip_kubeconfig:
@@ -21,6 +25,8 @@ plugin_routing:
     node_info:
       action_plugin: kuberefit.kubeadm.dispatch
     node_marks:
+      action_plugin: kuberefit.kubeadm.dispatch
+    node_prune:
       action_plugin: kuberefit.kubeadm.dispatch
     node_record:
       action_plugin: kuberefit.kubeadm.dispatch

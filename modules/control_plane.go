@@ -44,7 +44,12 @@ func carryOutPass(ctx context.Context, call *module.Call, pass plan.Pass) (modul
 			}
 			steps := controlplane.Only(pass, planned.Steps)
 			if !call.CheckMode {
-				steps, err = n.Carry(ctx, desired, observed, steps, waive)
+				planned := steps
+				steps = nil
+				err = aloneWhileLocked(ctx, call, n.Client, options.Settings.RunID, func(ctx context.Context) (err error) {
+					steps, err = n.Carry(ctx, desired, observed, planned, waive)
+					return err
+				})
 			}
 			return stepsResult(call, steps, n.Tool, err)
 		})

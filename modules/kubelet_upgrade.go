@@ -32,8 +32,17 @@ func kubeletUpgrade(ctx context.Context, call *module.Call) (module.Result, erro
 		if err != nil {
 			return module.Result{}, err
 		}
+		run := options.Settings.RunID
+		if machine.Host.APIEndpoint == "" { // A kubelet's credential may not renew the lock, so the tasks around this one do.
+			run = ""
+		}
 		if !call.CheckMode {
-			steps, err = upgrader.Carry(ctx, steps)
+			planned := steps
+			steps = nil
+			err = aloneWhileLocked(ctx, call, upgrader.Client(), run, func(ctx context.Context) (err error) {
+				steps, err = upgrader.Carry(ctx, planned)
+				return err
+			})
 		}
 		return stepsResult(call, steps, upgrader.Tool, err)
 	})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
@@ -20,6 +21,18 @@ var settingsDefaults = settingsOptions{Settings: inventory.Defaults()}
 
 // withMachine opens this host for a call. A call that may change it holds the node's lock meanwhile.
 func withMachine(ctx context.Context, binDir string, options controlplane.Options, changes bool, use func(*controlplane.Machine) (module.Result, error)) (module.Result, error) {
+	if options.Timeout <= 0 {
+		return module.Result{}, errors.New("the timeout must be more than zero")
+	}
+	if changes {
+		release, err := node.DefaultState.Lock(ctx, options.Timeout)
+		if err != nil {
+			return module.Result{}, err
+		}
+		defer release()
+	} else if err := node.DefaultState.AwaitQuiet(ctx, options.Timeout); err != nil {
+		return module.Result{}, err
+	}
 	host, err := node.Inspect(ctx, binDir)
 	if err != nil {
 		return module.Result{}, err
@@ -32,13 +45,6 @@ func withMachine(ctx context.Context, binDir string, options controlplane.Option
 		return module.Result{}, err
 	}
 	defer machine.Close()
-	if changes {
-		release, err := machine.State.Lock()
-		if err != nil {
-			return module.Result{}, err
-		}
-		defer release()
-	}
 	return use(machine)
 }
 

@@ -6,6 +6,8 @@ import "github.com/kuberefit/kuberefit/pkg/module"
 var handlers = map[string]module.Handler{
 	// One line per module, in alphabetical order.
 	"addons_update":        addonsUpdate,
+	"cluster_backup":       clusterBackup,
+	"cluster_lock":         clusterLock,
 	"control_plane_update": controlPlaneUpdate,
 	"kube_vip_kubeconfig":  kubeVIPKubeconfig,
 	"kubeadm_phase":        kubeadmPhase,
@@ -15,6 +17,7 @@ var handlers = map[string]module.Handler{
 	"node_drain":           nodeDrain,
 	"node_info":            nodeInfo,
 	"node_marks":           nodeMarks,
+	"node_prune":           nodePrune,
 	"node_record":          nodeRecord,
 	"node_recover":         nodeRecover,
 	"node_stage":           nodeStage,

@@ -1,18 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/kubelet"
+	"github.com/kuberefit/kuberefit/internal/preflight"
 	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/pkg/module"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 type nodeCompareOptions struct {
 	overlayOptions
-	InventoryName string   `json:"inventory_name" module:"required"`
-	Leftovers     []string `json:"leftovers"`
+	InventoryName   string   `json:"inventory_name" module:"required"`
+	Leftovers       []string `json:"leftovers"`
+	FetchComponents bool     `json:"fetch_components"`
 }
 
 var nodeCompareDefaults = nodeCompareOptions{overlayOptions: overlayDefaults}
@@ -35,12 +39,36 @@ func nodeCompare(ctx context.Context, call *module.Call) (module.Result, error) 
 			member.Kubelet, err = kubelet.Observe(ctx, machine, laid)
 		}
 		result := module.Result{Msg: "node " + member.Name, Values: map[string]any{"observation": member}}
-		if n == nil || err != nil {
-			return result, err
+		if n != nil && err == nil {
+			_, err = observeControlPlane(ctx, call, n, options.Settings, laid, func(_ *controlplane.Desired, observed *controlplane.Observation) (module.Result, error) {
+				member.ControlPlane = observed
+				return result, nil
+			})
 		}
-		return observeControlPlane(ctx, call, n, options.Settings, laid, func(_ *controlplane.Desired, observed *controlplane.Observation) (module.Result, error) {
-			member.ControlPlane = observed
-			return result, nil
-		})
+		if err != nil {
+			return module.Result{}, err
+		}
+		return result, options.preflight(ctx, call, preflight.Host{Machine: machine, Overlay: laid, Kubelet: member.Kubelet, ControlPlane: member.ControlPlane}, member)
 	})
+}
+
+func (o nodeCompareOptions) preflight(ctx context.Context, call *module.Call, host preflight.Host, member *rollout.Member) error {
+	installed := host.Host.Program("kubelet").Version
+	target := cmp.Or(o.Settings.Version, installed)
+	if member.ControlPlane != nil {
+		target = cmp.Or(o.Settings.Version, member.ControlPlane.Cluster.Version)
+	}
+	// The planner words that refusal. A failed download would only add to it.
+	if target.Less(installed) || member.ControlPlane != nil && version.CheckUpgrade(member.ControlPlane.Cluster.Version, target) != nil {
+		return nil
+	}
+	dir, discard, err := stageDir(call, target)
+	if err != nil {
+		return err
+	}
+	defer discard()
+	host.Source, host.StageDir, host.FetchComponents = o.Settings.Source(target), dir, o.FetchComponents
+	found, err := host.Check(ctx)
+	member.Findings = append(member.Findings, found...)
+	return err
 }

@@ -21,6 +21,7 @@ type nodeDrainOptions struct {
 	State                string        `json:"state" module:"choices=cordoned|drained|released"`
 	Kubeconfig           string        `json:"kubeconfig"`
 	Server               string        `json:"server"`
+	RunID                string        `json:"run_id"`
 	AlwaysCordon         bool          `json:"always_cordon"`
 	GracePeriod          int64         `json:"grace_period"`
 	Timeout              time.Duration `json:"timeout"`
@@ -63,27 +64,34 @@ func nodeDrain(ctx context.Context, call *module.Call) (module.Result, error) {
 	if err != nil {
 		return module.Result{}, err
 	}
-	node := drain.Node{Client: client, Name: options.Name, DryRun: call.CheckMode}
+	var result module.Result
+	err = whileLocked(ctx, call, client, options.RunID, func(ctx context.Context) (err error) {
+		result, err = options.apply(ctx, call, drain.Node{Client: client, Name: options.Name, DryRun: call.CheckMode})
+		return err
+	})
+	return result, err
+}
 
-	if options.State == "released" {
-		change, err := node.Release(ctx, options.Timeout)
+func (o nodeDrainOptions) apply(ctx context.Context, call *module.Call, node drain.Node) (module.Result, error) {
+	if o.State == "released" {
+		change, err := node.Release(ctx, o.Timeout)
 		return nodeDrainResult(node, change, drain.Report{}), err
 	}
-	change, err := node.Cordon(ctx, options.AlwaysCordon)
-	if err != nil || options.State == "cordoned" {
+	change, err := node.Cordon(ctx, o.AlwaysCordon)
+	if err != nil || o.State == "cordoned" {
 		return nodeDrainResult(node, change, drain.Report{}), err
 	}
-	report, err := node.Drain(ctx, options.PodSelector, options.policies()...)
+	report, err := node.Drain(ctx, o.PodSelector, o.policies()...)
 	warnOfDrain(call, node, report)
 
 	_, blocked := errors.AsType[*drain.BlockedError](err)
 	switch {
 	// An interrupted drain keeps its cordon, for the rerun to resume.
 	case err == nil || ctx.Err() != nil:
-	case blocked && !options.FailIfBlocked:
+	case blocked && !o.FailIfBlocked:
 		call.Warn("Going on although node %s is not drained: %v", node.Name, err)
 		err = nil
-	case options.UncordonAfterFailure:
+	case o.UncordonAfterFailure:
 		undone, undoErr := node.Uncordon(ctx)
 		if undoErr == nil {
 			change.After = undone.After

@@ -32,21 +32,26 @@ func nodeMarks(ctx context.Context, call *module.Call) (module.Result, error) {
 		return module.Result{}, fmt.Errorf("nodes must be the hosts.marks result of upgrade_plan: %w", err)
 	}
 	client, err := cluster.Connect(ctx, node.AdminConf, options.Settings.Timeout, options.Peers...)
+	if err != nil {
+		return module.Result{}, err
+	}
 	var steps []plan.Step
 	var wrote bool
-	for _, name := range slices.Sorted(maps.Keys(requests)) {
-		if err != nil {
-			break
-		}
-		var update nodemarks.Update
-		update, err = nodemarks.Reconcile(ctx, client, name, requests[name], call.CheckMode)
-		wrote = wrote || update.Needed()
-		for _, step := range []plan.Step{{Action: plan.Label, Node: name, Changes: update.Labels}, {Action: plan.Taint, Node: name, Changes: update.Taints}} {
-			if len(step.Changes) > 0 {
-				steps = append(steps, step)
+	err = aloneWhileLocked(ctx, call, client, options.Settings.RunID, func(ctx context.Context) error {
+		for _, name := range slices.Sorted(maps.Keys(requests)) {
+			update, err := nodemarks.Reconcile(ctx, client, name, requests[name], call.CheckMode)
+			if err != nil {
+				return err
+			}
+			wrote = wrote || update.Needed()
+			for _, step := range []plan.Step{{Action: plan.Label, Node: name, Changes: update.Labels}, {Action: plan.Taint, Node: name, Changes: update.Taints}} {
+				if len(step.Changes) > 0 {
+					steps = append(steps, step)
+				}
 			}
 		}
-	}
+		return nil
+	})
 	result, err := stepsResult(call, steps, nil, err)
 	if result.Changed = wrote; wrote && len(steps) == 0 {
 		result.Msg = "the record of what the variables own"

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/binaries"
@@ -44,6 +46,8 @@ func nodeStage(ctx context.Context, call *module.Call) (module.Result, error) {
 		var pulled []string
 		if options.Settings.PullImages {
 			pulled, err = pull(ctx, options.Images)
+		} else if missing, errMissing := machine.Runtime.Missing(ctx, options.Images); len(missing) > 0 || errMissing != nil {
+			err = cmp.Or(errMissing, fmt.Errorf("download_container is false, and the node lacks %s; import them, or let them be pulled", strings.Join(missing, ", ")))
 		}
 		step := plan.Step{Node: machine.Host.Name, Action: plan.Stage}
 		return module.Result{

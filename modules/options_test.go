@@ -4,6 +4,8 @@ package main
 // Defaults are compared as well, unless the whole struct is zero.
 var documentedOptions = map[string]any{
 	"addons_update":        overlayDefaults,
+	"cluster_backup":       clusterBackupDefaults,
+	"cluster_lock":         clusterLockDefaults,
 	"control_plane_update": overlayDefaults,
 	"kube_vip_kubeconfig":  kubeVIPDefaults,
 	"kubeadm_phase":        kubeadmPhaseDefaults,
@@ -13,6 +15,7 @@ var documentedOptions = map[string]any{
 	"node_drain":           nodeDrainDefaults,
 	"node_info":            nodeInfoOptions{},
 	"node_marks":           nodeMarksDefaults,
+	"node_prune":           settingsDefaults,
 	"node_record":          overlayDefaults,
 	"node_recover":         settingsDefaults,
 	"node_stage":           nodeStageDefaults,

@@ -20,6 +20,8 @@ type upgradePlanOptions struct {
 	settingsOptions
 	Observations json.RawMessage `json:"observations" module:"required"`
 	Verify       json.RawMessage `json:"verify"`
+	Unreachable  []string        `json:"unreachable"`
+	Limited      bool            `json:"limited"`
 }
 
 var upgradePlanDefaults = upgradePlanOptions{settingsOptions: settingsDefaults}
@@ -31,6 +33,7 @@ type upgradePlanValues struct {
 	Markdown string             `json:"markdown"`
 	Stop     string             `json:"stop"`
 	Hosts    rollout.Assignment `json:"hosts"`
+	Writes   bool               `json:"writes"`
 }
 
 func upgradePlan(ctx context.Context, call *module.Call) (module.Result, error) {
@@ -65,6 +68,7 @@ func upgradePlan(ctx context.Context, call *module.Call) (module.Result, error) 
 	if call.CheckMode || values.Stop != "" {
 		values.Hosts = rollout.NoAssignment()
 	}
+	values.Writes = len(values.Hosts.Verify)+len(values.Hosts.Record)+len(values.Hosts.Marks) > 0
 	if call.CheckMode {
 		// This task stands for the whole run, which ends here.
 		result.Changed, result.Diffs = len(planned.Steps) > 0, []module.Diff{{Prepared: strings.Join(values.Summary, "\n") + "\n"}}
@@ -81,15 +85,18 @@ func planRun(ctx context.Context, run *rollout.Run) (plan.Plan, error) {
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	observed, err := run.Observe(ctx, client)
-	if err != nil {
-		return plan.Plan{}, err
+	// A rerun may come straight after a restart.
+	const settling = 20 * time.Second
+	for deadline := time.Now().Add(min(settling, run.Settings.Timeout)); ; time.Sleep(time.Second) {
+		planned, err := run.CheckedPlan(ctx, client)
+		if err != nil || !rollout.Unsettled(planned) || time.Now().After(deadline) {
+			return planned, err
+		}
 	}
-	return run.Plan(observed)
 }
 
 func (o upgradePlanOptions) decode() (run *rollout.Run, earlier *upgradePlanValues, err error) {
-	run = &rollout.Run{Settings: o.Settings}
+	run = &rollout.Run{Settings: o.Settings, Unreachable: o.Unreachable, Limited: o.Limited}
 	err = json.Unmarshal(o.Observations, &run.Members)
 	if slices.ContainsFunc(run.Members, func(m rollout.Member) bool {
 		return m.Name == "" || m.ControlPlane != nil && (len(m.ControlPlane.Cluster.Nodes) != 1 || m.ControlPlane.Cluster.Nodes[0].ControlPlane == nil)

@@ -35,8 +35,20 @@
         name: kuberefit.kubeadm.refit
         tasks_from: stage
 
+- name: Protect
+  hosts: "{{ hostvars.localhost._refit_hosts.protect | default('!all', true) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tags: [always]
+  tasks:
+    - name: Protect
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: protect
+
 - name: Update labels and taints
-  hosts: "{{ 'k8s_cluster' if hostvars.localhost._refit_hosts.marks | default({}) | length > 0 else '!all' }}"
+  hosts: "{{ hostvars.localhost._refit_lock_host if hostvars.localhost._refit_hosts.marks | default({}) | length > 0 else '!all' }}"
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -109,3 +121,15 @@
       ansible.builtin.import_role:
         name: kuberefit.kubeadm.refit
         tasks_from: verify
+
+- name: Release the lock
+  hosts: "{{ hostvars.localhost._refit_lock_host | default('!all', true) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tags: [always]
+  tasks:
+    - name: Release the lock
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: release

@@ -2,17 +2,23 @@ package addons
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/command"
+	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
 const (
 	proxyPath = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy"
+	podsPath  = "/api/v1/namespaces/kube-system/pods"
 	// restartMark is on the DaemonSet from before its ConfigMap changes until its rollout starts,
 	// so that a run which dies in between is not taken for finished.
 	restartMark      = "kuberefit.io/restart-pending"
@@ -73,11 +79,34 @@ func (m *Manager) proxySettings(ctx context.Context) (*config.Document, []config
 
 // updateProxy edits the objects itself. kubeadm's phase would point kube-proxy at controlPlaneEndpoint in place of
 // a local load balancer, drop the DaemonSet's customisations, and restart nothing for a changed setting.
+// If the new pods do not come up, it goes back to the earlier image and settings.
 func (m *Manager) updateProxy(ctx context.Context) error {
 	addon, settings, err := m.observeProxy(ctx)
 	if addon == nil || err != nil {
 		return err
 	}
+	var earlier *config.Document
+	if settings != nil {
+		if earlier, err = cluster.ProxyConfig.Read(ctx, m.Client); err != nil {
+			return err
+		}
+	}
+	failure := m.rollProxy(ctx, settings, addon.Image, len(addon.Changes) > 0)
+	if failure == nil || ctx.Err() != nil || settings == nil && addon.Image == "" {
+		return failure
+	}
+	var image string
+	if addon.Image != "" {
+		image = addon.Changes[0].Before
+	}
+	if err := m.rollProxy(ctx, earlier, image, true); err != nil {
+		return fmt.Errorf("%w\nGoing back to the earlier kube-proxy failed too: %w", failure, err)
+	}
+	return fmt.Errorf("%w\nkube-proxy runs as it did before. Remove the cause and run again", failure)
+}
+
+// rollProxy leaves the settings alone if they are nil, and the image if it is "".
+func (m *Manager) rollProxy(ctx context.Context, settings *config.Document, image string, restart bool) error {
 	marked := func(value any) map[string]any {
 		return map[string]any{"annotations": map[string]any{restartMark: value}}
 	}
@@ -89,10 +118,10 @@ func (m *Manager) updateProxy(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(addon.Changes) > 0 {
+	if restart {
 		template := map[string]any{"metadata": map[string]any{"annotations": map[string]string{"kubectl.kubernetes.io/restartedAt": time.Now().Format(time.RFC3339Nano)}}}
-		if addon.Image != "" {
-			template = map[string]any{"spec": map[string]any{"containers": []any{map[string]string{"name": KubeProxy, "image": addon.Image}}}}
+		if image != "" {
+			template = map[string]any{"spec": map[string]any{"containers": []any{map[string]string{"name": KubeProxy, "image": image}}}}
 		}
 		if err := cluster.Merge(ctx, m.Client, proxyPath, map[string]any{"metadata": marked(nil), "spec": map[string]any{"template": template}}); err != nil {
 			return err
@@ -100,9 +129,30 @@ func (m *Manager) updateProxy(ctx context.Context) error {
 	}
 	return m.awaitRollout(ctx, KubeProxy, func(ctx context.Context) (progress, error) {
 		var live appsv1.DaemonSet
-		err := m.Client.Get(ctx, proxyPath, &live)
-		return proxyProgress(&live), err
+		if err := m.Client.Get(ctx, proxyPath, &live); err != nil {
+			return progress{}, err
+		}
+		return proxyProgress(&live), m.findProxyCrash(ctx, &live)
 	})
+}
+
+// findProxyCrash ends the wait when a pod of the present revision has exited twice.
+func (m *Manager) findProxyCrash(ctx context.Context, live *appsv1.DaemonSet) error {
+	const crashLimit = 2
+	if live.Status.NumberUnavailable == 0 {
+		return nil
+	}
+	selector := "k8s-app=kube-proxy,pod-template-generation=" + live.Annotations[appsv1.DeprecatedTemplateGeneration]
+	pods, err := kube.List[corev1.Pod](ctx, m.Client, podsPath, kube.Selector{Labels: selector})
+	for _, pod := range pods {
+		for _, status := range pod.Status.ContainerStatuses {
+			if status.RestartCount >= crashLimit && !status.Ready {
+				log, _ := m.Client.Text(ctx, podsPath+"/"+pod.Name+"/log") // The crash is the news either way.
+				return await.Abort(fmt.Errorf("kube-proxy on %s keeps exiting; its last words:\n%s", pod.Spec.NodeName, command.Tail(string(log), 3)))
+			}
+		}
+	}
+	return err
 }
 
 func proxyProgress(d *appsv1.DaemonSet) progress {

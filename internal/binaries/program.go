@@ -22,6 +22,10 @@ var versionArgs = map[string][]string{
 	"kubeadm": {"version", "-o", "short"},
 	"kubelet": {"--version"},
 	"kubectl": {"version", "--client", "-o", "json"},
+	// These are only fetched, to be asked about their flags.
+	"kube-apiserver":          {"--version"},
+	"kube-controller-manager": {"--version"},
+	"kube-scheduler":          {"--version"},
 }
 
 // programDirs are where a package may put a program.

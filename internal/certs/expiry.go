@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -62,6 +63,17 @@ func Expired(certDir, configDir string, stackedEtcd bool, now time.Time) (expire
 		}
 	})
 	return expired
+}
+
+// AuthoritiesEnding yields the authorities that are not valid at a time, each with its end.
+func AuthoritiesEnding(certDir string, by time.Time) iter.Seq2[string, time.Time] {
+	return func(yield func(string, time.Time) bool) {
+		for _, name := range slices.Compact(slices.Sorted(maps.Values(signers))) {
+			if cert, _ := fromFile(filepath.Join(certDir, name+".crt")); cert != nil && cert.NotAfter.Before(by) && !yield(name, cert.NotAfter) {
+				return
+			}
+		}
+	}
 }
 
 // each visits the certificates that kubeadm renews. With an external etcd, its client certificate is not one.

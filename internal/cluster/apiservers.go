@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -47,10 +48,10 @@ func APIServers(ctx context.Context, client *kube.Client) ([]APIServer, error) {
 	for _, pod := range pods {
 		servers = append(servers, APIServer{Node: pod.Spec.NodeName, Endpoint: pod.Annotations[staticpod.EndpointAnnotation], Version: cri.TagVersion(pod.Spec.Containers[0].Image)})
 	}
-	// A server that is out of service has no mirror pod, and must not go unnoticed.
+	// A server that is out of service has no mirror pod, and must not go unnoticed. Nor has one that has only just come back.
 	for _, node := range nodes {
 		if !slices.ContainsFunc(servers, func(s APIServer) bool { return s.Node == node.Name }) {
-			servers = append(servers, APIServer{Node: node.Name, Problem: errors.New("it has no kube-apiserver pod")})
+			servers = append(servers, presumedServer(node, servers))
 		}
 	}
 	var probes sync.WaitGroup
@@ -61,6 +62,19 @@ func APIServers(ctx context.Context, client *kube.Client) ([]APIServer, error) {
 	}
 	probes.Wait()
 	return servers, nil
+}
+
+// presumedServer looks for a node's API server at its own address, on the port that the others use.
+func presumedServer(node corev1.Node, others []APIServer) APIServer {
+	own := slices.IndexFunc(node.Status.Addresses, func(address corev1.NodeAddress) bool { return address.Type == corev1.NodeInternalIP })
+	if own < 0 {
+		return APIServer{Node: node.Name, Problem: errors.New("it has no kube-apiserver pod")}
+	}
+	port := "6443"
+	if len(others) > 0 {
+		_, port, _ = net.SplitHostPort(others[0].Endpoint)
+	}
+	return APIServer{Node: node.Name, Endpoint: net.JoinHostPort(node.Status.Addresses[own].Address, port)}
 }
 
 func (s *APIServer) probe(ctx context.Context, client *kube.Client) error {
@@ -87,7 +101,7 @@ func ServerVersion(ctx context.Context, client *kube.Client) (version.Version, e
 	return answer.GitVersion, err
 }
 
-// AwaitPeers is the gate before a control-plane node is disturbed: it waits until every other API server is ready.
+// AwaitPeers waits until every other API server is ready.
 func AwaitPeers(ctx context.Context, client *kube.Client, self string, limit time.Duration) ([]APIServer, error) {
 	var servers []APIServer
 	err := await.Until(ctx, limit, "the other API servers to be ready before touching "+self, func(ctx context.Context) (err error) {

@@ -67,7 +67,7 @@ func (r *run) prepare(ctx context.Context, waive []plan.Check) error {
 		return err
 	}
 	if has(r.steps, plan.Restart) && !slices.Contains(waive, plan.HealthCheck) {
-		if _, err := cluster.AwaitPeers(ctx, r.Client, r.Host.Name, r.Timeout); err != nil {
+		if _, err := r.AwaitPeers(ctx, r.Client, waive); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,9 @@ type Observation struct {
 	storedKubelet *config.Document
 }
 
+// Rendered returns the manifest that one of the observed static pods should have.
+func (o *Observation) Rendered(name string) *staticpod.Manifest { return o.rendered[name] }
+
 // ObserveVersions is all that can be said when the wanted version is out of reach.
 func (n *Node) ObserveVersions() *Observation {
 	state := &plan.ControlPlane{Version: cmp.Or(n.Present[staticpod.APIServer].Version(), n.StoredVersion)}

@@ -22,11 +22,14 @@ func (n Node) movablePods(ctx context.Context, selector string) ([]corev1.Pod, e
 	if err != nil {
 		return nil, fmt.Errorf("list the pods of node %s: %w", n.Name, err)
 	}
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		controller := metav1.GetControllerOf(&pod)
-		return mirror || controller != nil && controller.Kind == "DaemonSet"
-	}), nil
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !Movable(&pod) }), nil
+}
+
+// Movable reports whether a drain evicts a pod.
+func Movable(pod metav1.Object) bool {
+	_, mirror := pod.GetAnnotations()[corev1.MirrorPodAnnotationKey]
+	controller := metav1.GetControllerOf(pod)
+	return !mirror && (controller == nil || controller.Kind != "DaemonSet")
 }
 
 func toleratesCordon(pod *corev1.Pod) bool {

@@ -16,7 +16,7 @@ type area struct {
 
 var areas = []area{
 	{"an etcd that is a host service", "etcd", `etcd_(version|extra_vars|quota_backend_bytes|max_request_bytes|snapshot_count|log_level|metrics|election_timeout|heartbeat_interval|compaction_retention)`},
-	{"the container runtime", "container-engine", `(containerd|crio|docker|cri_dockerd|runc|crun|youki|gvisor|kata_containers|nerdctl|crictl)_\w+|pod_infra_\w+`},
+	{"the container runtime", "container-engine", `(containerd|crio|pod_infra)_\w+|(docker|cri_dockerd|runc|crun|youki|gvisor|kata_containers|nerdctl|crictl)_(version|enabled)`},
 	{"OS packages", "system-upgrade", `system_upgrade`},
 	{"OS settings", "preinstall", `additional_sysctl|ntp_enabled|upstream_dns_servers|searchdomains`},
 	{"the network plugin", "network", `(calico|cilium|flannel|kube_ovn|kube_router|multus|weave|cni)_version`},

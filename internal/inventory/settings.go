@@ -42,11 +42,18 @@ type Settings struct {
 	NodeSkipPhases        []string `json:"kubeadm_upgrade_node_phases_skip"`
 	RemoveKubeProxy       bool     `json:"kube_proxy_remove"`
 
-	DrainNodes   bool `json:"drain_nodes"`
-	AlwaysCordon bool `json:"upgrade_node_always_cordon"`
+	DrainNodes       bool   `json:"drain_nodes"`
+	AlwaysCordon     bool   `json:"upgrade_node_always_cordon"`
+	DrainPodSelector string `json:"drain_pod_selector"`
+	DrainFallback    bool   `json:"drain_fallback_enabled"`
+	FailIfDrainFails bool   `json:"upgrade_node_fail_if_drain_fails"`
 
-	Timeout time.Duration `json:"refit_timeout"`
-	Waive   []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable"`
+	Timeout     time.Duration `json:"refit_timeout"`
+	Waive       []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host"`
+	Snapshot    bool          `json:"refit_etcd_snapshot"`
+	BackupsKept int           `json:"refit_backups_kept"`
+	// RunID is set by the playbook while it holds the cluster's lock.
+	RunID string `json:"refit_run_id"`
 
 	// The role and the action plugin read these. They are here so that a mistyped name is refused.
 	PlanFile         string `json:"refit_plan_file"`
@@ -62,7 +69,10 @@ type Settings struct {
 
 // Defaults returns the settings of an inventory that sets nothing.
 func Defaults() Settings {
-	return Settings{LocalReleaseDir: "/tmp/releases", ValidateCerts: true, PullImages: true, DrainNodes: true, Timeout: DefaultTimeout}
+	return Settings{
+		LocalReleaseDir: "/tmp/releases", ValidateCerts: true, PullImages: true, DrainNodes: true, FailIfDrainFails: true,
+		Timeout: DefaultTimeout, Snapshot: true, BackupsKept: 3,
+	}
 }
 
 // SettingNames returns the variables that [Settings] holds.

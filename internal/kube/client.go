@@ -84,6 +84,11 @@ func (c *Client) Get(ctx context.Context, path string, into any) error {
 	return do(ctx, c.rest.Get().AbsPath(path), nil, into)
 }
 
+// Text reads a path that is not JSON.
+func (c *Client) Text(ctx context.Context, path string) ([]byte, error) {
+	return c.rest.Get().AbsPath(path).SetHeader("Accept", "*/*").DoRaw(ctx)
+}
+
 // Create posts an object to a collection or subresource. into may be nil.
 // A 429 comes back at once, since for an eviction it is an answer and not a reason to wait.
 func (c *Client) Create(ctx context.Context, path string, object, into any) error {

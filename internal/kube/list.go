@@ -14,9 +14,17 @@ type Selector struct {
 	Fields string
 }
 
-// List reads a whole collection, page by page.
+// List reads a whole collection.
 func List[T any](ctx context.Context, c *Client, path string, selector Selector) ([]T, error) {
 	var items []T
+	if err := Each(ctx, c, path, selector, func(item T) { items = append(items, item) }); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+// Each visits a collection page by page, and keeps none of it.
+func Each[T any](ctx context.Context, c *Client, path string, selector Selector, visit func(T)) error {
 	for next := ""; ; {
 		var page struct {
 			Metadata metav1.ListMeta `json:"metadata"`
@@ -29,11 +37,13 @@ func List[T any](ctx context.Context, c *Client, path string, selector Selector)
 			}
 		}
 		if err := do(ctx, request, nil, &page); err != nil {
-			return nil, err
+			return err
 		}
-		items = append(items, page.Items...)
+		for _, item := range page.Items {
+			visit(item)
+		}
 		if next = page.Metadata.Continue; next == "" {
-			return items, nil
+			return nil
 		}
 	}
 }

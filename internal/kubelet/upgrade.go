@@ -70,6 +70,9 @@ func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay) ([]plan.Step, e
 	}), built.Err()
 }
 
+// Client returns the one that [Upgrader.Plan] connected.
+func (u *Upgrader) Client() *kube.Client { return u.client }
+
 // Carry carries out the planned steps and returns those that it finished.
 func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
 	if len(steps) == 0 {
@@ -126,7 +129,7 @@ func (u *Upgrader) awaitControlPlane(ctx context.Context) (err error) {
 			return err
 		})
 	} else {
-		servers, err = cluster.AwaitPeers(ctx, u.client, u.Host.Name, u.Timeout)
+		servers, err = u.AwaitPeers(ctx, u.client, u.Settings.Waived())
 	}
 	for _, server := range servers {
 		if err == nil && server.Version.Less(u.target) && !slices.Contains(u.Settings.Waived(), plan.SkewCheck) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,12 +39,12 @@ func TestUpgradeRecord(t *testing.T) {
 
 func TestLock(t *testing.T) {
 	state := State(t.TempDir())
-	release, err := state.Lock()
+	release, err := state.Lock(t.Context(), time.Millisecond)
 	require.NoError(t, err)
-	_, err = state.Lock()
+	_, err = state.Lock(t.Context(), time.Millisecond)
 	assert.ErrorContains(t, err, "another kuberefit task")
 	release()
-	release, err = state.Lock()
+	release, err = state.Lock(t.Context(), time.Millisecond)
 	require.NoError(t, err)
 	release()
 }

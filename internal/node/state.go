@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
+	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -42,8 +45,9 @@ func (s State) BackUp(path string) error {
 	return hostfs.Write(filepath.Join(s.BackupDir(), filepath.Base(path)), text, 0o600)
 }
 
-// Lock keeps a second module from changing the node at the same time. The kernel releases it if the holder dies.
-func (s State) Lock() (release func(), err error) {
+// Lock waits until no other module changes the node, such as one that has outlived its controller, and then keeps others out.
+// The kernel releases it if the holder dies.
+func (s State) Lock(ctx context.Context, limit time.Duration) (release func(), err error) {
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return nil, err
 	}
@@ -51,11 +55,26 @@ func (s State) Lock() (release func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	err = await.Until(ctx, limit, "another kuberefit task to finish changing this node", func(context.Context) error {
+		return syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	})
+	if err != nil {
 		_ = dir.Close()
-		return nil, fmt.Errorf("another kuberefit task is still changing this node; run again when it has ended (lock on %s: %w)", s, err)
+		return nil, err
 	}
 	return func() { _ = dir.Close() }, nil
+}
+
+// AwaitQuiet waits for the same, and writes nothing, so that an observation does not catch the node halfway.
+func (s State) AwaitQuiet(ctx context.Context, limit time.Duration) error {
+	if _, err := os.Stat(string(s)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	release, err := s.Lock(ctx, limit)
+	if err == nil {
+		release()
+	}
+	return err
 }
 
 const upgradeFormat = 1

@@ -34,6 +34,9 @@ func (o *Overlay) readKubelet(ctx context.Context) error {
 	if err == nil {
 		o.site.Documents[inventory.Kubelet], err = inventory.ParseLeniently(text)
 	}
+	if _, isMap := o.site.Documents[inventory.Kubelet].(map[string]any); err == nil && !isMap {
+		err = errors.New("it is empty, or no mapping")
+	}
 	if err != nil {
 		return fmt.Errorf("the kubelet's configuration %s: %w", path, err)
 	}

@@ -67,7 +67,7 @@ func checkStep(pod plan.StaticPod, present, next *staticpod.Manifest) error {
 }
 
 func (w *Work) swap(ctx context.Context, next staticpod.Set) error {
-	release, err := w.machine.State.Lock()
+	release, err := w.machine.State.Lock(ctx, w.request.Timeout)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (w *Work) swap(ctx context.Context, next staticpod.Set) error {
 	client, err := cluster.Connect(ctx, w.request.Kubeconfig, apiPatience, w.machine.Host.APIEndpoint)
 	if err != nil {
 		w.request.Warn("the other control-plane nodes were not checked: %v", err)
-	} else if _, err := cluster.AwaitPeers(ctx, client, w.machine.Host.Name, w.request.Timeout); err != nil {
+	} else if _, err := w.machine.AwaitPeers(ctx, client, nil); err != nil {
 		return err
 	}
 	return w.machine.Pods.Swap(ctx, next, nil)

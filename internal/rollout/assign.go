@@ -22,10 +22,12 @@ type Assignment struct {
 	Record               []string                     `json:"record"`
 	Stage                []string                     `json:"stage"`
 	Marks                map[string]nodemarks.Request `json:"marks"`
+	Protect              []string                     `json:"protect"`
 	ControlPlane         []string                     `json:"control_plane"`
 	Addons               []string                     `json:"addons"`
 	ControlPlaneKubelets []string                     `json:"control_plane_kubelets"`
 	WorkerKubelets       []string                     `json:"worker_kubelets"`
+	Prune                []string                     `json:"prune"`
 	Verify               []string                     `json:"verify"`
 	Work                 map[string]Work              `json:"work"`
 }
@@ -33,7 +35,7 @@ type Assignment struct {
 // NoAssignment gives every play nothing to do.
 func NoAssignment() Assignment {
 	none := []string{}
-	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, map[string]Work{}}
+	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, none, none, map[string]Work{}}
 }
 
 // Assign translates a plan from nodes to inventory hosts.
@@ -52,11 +54,11 @@ func (r *Run) Assign(p plan.Plan) Assignment {
 	}
 	for _, step := range p.Steps {
 		member := members[step.Node]
-		hosts := map[plan.Pass]*[]string{plan.StagePass: &a.Stage, plan.ControlPlanePass: &a.ControlPlane, plan.AddonsPass: &a.Addons, plan.KubeletsPass: &a.WorkerKubelets}[step.Pass]
+		hosts := map[plan.Pass]*[]string{plan.StagePass: &a.Stage, plan.ProtectPass: &a.Protect, plan.ControlPlanePass: &a.ControlPlane, plan.AddonsPass: &a.Addons, plan.KubeletsPass: &a.WorkerKubelets}[step.Pass]
 		switch {
 		case step.Pass == plan.NodesPass:
 			continue
-		case step.Pass == plan.AddonsPass:
+		case step.Pass == plan.AddonsPass || step.Pass == plan.ProtectPass:
 			member = r.controlPlanes()[0]
 		case step.Pass == plan.KubeletsPass && member.APIEndpoint != "":
 			hosts = &a.ControlPlaneKubelets
@@ -66,6 +68,9 @@ func (r *Run) Assign(p plan.Plan) Assignment {
 			*hosts = append(*hosts, host)
 		}
 		a.Work[host] = a.Work[host].with(step)
+		if slices.Contains([]plan.Action{plan.SnapshotEtcd, plan.UpgradeApply, plan.UpgradeNode}, step.Action) {
+			a.Prune = append(a.Prune, host)
+		}
 	}
 	return a
 }

@@ -23,6 +23,10 @@ import (
 type Run struct {
 	Members  []Member
 	Settings inventory.Settings
+	// Unreachable names the hosts that should be members too.
+	Unreachable []string
+	// Limited is true under --limit, when a Node without a member is no surprise.
+	Limited bool
 
 	// marks has a request for each Node that must be written to.
 	marks map[string]nodemarks.Request
@@ -76,9 +80,10 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 	}
 	goal := plan.Goal{
 		Version: r.Members[0].Wants, Waive: r.Settings.Waived(), Skip: r.Settings.SkippedPasses(),
-		CordonOnly: !r.Settings.DrainNodes, KeepSchedulable: r.Settings.SkipsDrains(),
+		CordonOnly: !r.Settings.DrainNodes, KeepSchedulable: r.Settings.SkipsDrains(), Snapshot: r.Settings.Snapshot,
 	}
 	members := r.byName()
+	observed.Findings = slices.Clone(observed.Findings)
 	for _, member := range r.Members {
 		if twin := members[member.Name]; twin.InventoryName != member.InventoryName {
 			return plan.Plan{}, fmt.Errorf("the hosts %s and %s are both node %s", member.InventoryName, twin.InventoryName, member.Name)

@@ -47,7 +47,7 @@ func (p Preview) headline() string {
 
 func (p Preview) sections() []section {
 	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(disruption(p.Steps))}}
-	for _, pass := range []plan.Pass{plan.StagePass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
+	for _, pass := range []plan.Pass{plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
 		sections = append(sections, fold(p.Steps, pass))
 	}
 	var drift tally

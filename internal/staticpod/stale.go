@@ -1,10 +1,12 @@
 package staticpod
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,11 +45,29 @@ func (p *Pods) Stale(ctx context.Context, m *Manifest) (string, error) {
 	for _, path := range m.filesRead(false) {
 		// A time in the future would ask for a restart on every run.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.ModTime().After(starts[i].Created) && info.ModTime().Before(time.Now()) {
+			if p.onlyRepointed(ctx, starts[i], path, info) {
+				continue
+			}
 			return path + " changed after it started", nil
 		}
 	}
 	return "", nil
 }
+
+// onlyRepointed recognises a kubeconfig that Kubespray has replaced with one for another address of the same API server.
+// The process still has the earlier file mounted, and works on with it.
+func (p *Pods) onlyRepointed(ctx context.Context, start cri.Container, path string, current os.FileInfo) bool {
+	details, err := p.Runtime.Inspect(ctx, start.ID)
+	mounted := fmt.Sprintf("/proc/%d/root%s", details.PID, path)
+	if earlier, _ := os.Stat(mounted); err != nil || earlier == nil || os.SameFile(earlier, current) || filepath.Ext(path) != ".conf" {
+		return false
+	}
+	before, errBefore := os.ReadFile(mounted)
+	after, errAfter := os.ReadFile(path)
+	return errBefore == nil && errAfter == nil && bytes.Equal(serverLine.ReplaceAll(before, nil), serverLine.ReplaceAll(after, nil))
+}
+
+var serverLine = regexp.MustCompile(`(?m)^ *server: .*$`)
 
 func (p *Pods) mismatch(ctx context.Context, m *Manifest, start cri.Container) (string, error) {
 	details, err := p.Runtime.Inspect(ctx, start.ID)
@@ -87,7 +107,8 @@ func commandLine(pid int) []string {
 // Process is a pod's running process.
 type Process struct {
 	Started time.Time
-	// Flags is empty when the runtime does not tell the process's id.
+	// PID is 0 and Flags is empty when the runtime does not tell the id.
+	PID   int
 	Flags map[string]string
 }
 
@@ -99,7 +120,7 @@ func (p *Pods) Process(ctx context.Context, m *Manifest) (*Process, error) {
 		return nil, err
 	}
 	details, err := p.Runtime.Inspect(ctx, starts[i].ID)
-	return &Process{Started: starts[i].Created, Flags: flagsOf(commandLine(details.PID))}, err
+	return &Process{Started: starts[i].Created, PID: details.PID, Flags: flagsOf(commandLine(details.PID))}, err
 }
 
 func digest(ref string) string { return ref[strings.LastIndex(ref, ":")+1:] }

@@ -25,6 +25,9 @@ func Parse(name string, data []byte) (File, error) {
 	file, err := parse(data)
 	if err != nil {
 		text := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "", "\n  ", "; ").Replace(err.Error())
+		if strings.HasPrefix(text, "found character") { // The scanner leaves out the first line's number.
+			text = "line 1: " + text
+		}
 		return nil, fmt.Errorf("%s: %s", name, text)
 	}
 	return file, nil

@@ -51,6 +51,7 @@ func TestParseErrorsNameFileAndLine(t *testing.T) {
 		v4Cluster + "x: " + strings.Repeat("[", 101) + strings.Repeat("]", 101): "test.yaml: line 3: nested more than 100 levels",
 		v4Cluster + "x: " + strings.Repeat("[", 500_000):                        "exceeded max depth",
 		v4Cluster + aliasBomb():                                                 "excessive aliasing",
+		"\t" + v4Cluster:                                                        "test.yaml: line 1: found character",
 		"- a\n":                                                                 "test.yaml: line 1: a document must be a mapping",
 		v4Cluster + "#" + strings.Repeat("x", 1<<20):                            "more than the limit",
 	} {

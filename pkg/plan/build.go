@@ -27,6 +27,7 @@ func Build(cluster Cluster, goal Goal) Plan {
 	complete := len(p.apiServersLeftBehind()) == 0
 	if !goal.ControlPlaneOnly {
 		p.stage(complete)
+		p.protect()
 		p.marks()
 	}
 	p.controlPlane()
@@ -98,6 +99,16 @@ func (p *planner) skips(pass Pass) bool { return slices.Contains(p.goal.Skip, pa
 func (p *planner) add(step Step) {
 	if !p.skips(step.Pass) {
 		p.plan.Steps = append(p.plan.Steps, step)
+	}
+}
+
+func (p *planner) protect() {
+	changesVersion := slices.ContainsFunc(p.controlPlanes, func(node Node) bool {
+		state := node.ControlPlane
+		return p.cluster.Version != p.goal.Version || state.Version != p.goal.Version || state.Etcd != state.EtcdTarget
+	})
+	if p.goal.Snapshot && changesVersion && !p.skips(ControlPlanePass) {
+		p.add(Step{Pass: ProtectPass, Action: SnapshotEtcd, Reason: "a version changes"})
 	}
 }
 

@@ -32,6 +32,27 @@ const (
 	ImmutableCheck Check = "immutable"
 	// VariableCheck refuses a variable that cannot be evaluated, and warns of one that has no effect.
 	VariableCheck Check = "variable"
+
+	// The rest need more than the planner sees. They reach it in [Cluster.Findings].
+
+	// UnreachableCheck refuses a host that cannot be reached.
+	UnreachableCheck Check = "unreachable"
+	// EtcdHealthCheck refuses a member of etcd that is unhealthy or has an alarm.
+	EtcdHealthCheck Check = "etcd-health"
+	// FlagsCheck refuses a flag, feature gate or admission plugin that the wanted version lacks.
+	FlagsCheck Check = "flags"
+	// ProgramsCheck refuses a program that cannot be fetched and verified.
+	ProgramsCheck Check = "programs"
+	// RemovedAPICheck refuses to drop an API that clients call.
+	RemovedAPICheck Check = "removed-api"
+	// DrainCheck refuses a drain that could never finish.
+	DrainCheck Check = "drain"
+	// DiskCheck refuses a node without room.
+	DiskCheck Check = "disk"
+	// ClockCheck refuses a node whose clock is off.
+	ClockCheck Check = "clock"
+	// HostCheck refuses anything else on a node that would stall the kubelet or a static pod.
+	HostCheck Check = "host"
 )
 
 // Finding is something that the operator should know before the plan runs.
@@ -59,8 +80,10 @@ func (p Plan) Err() error {
 	return errors.Join(refusals...)
 }
 
-// etcdPrerequisites holds, for each minor version of etcd 3, the oldest release that etcd's guide upgrades to it.
-var etcdPrerequisites = map[int]version.Version{6: version.MustParse("3.5.26"), 7: version.MustParse("3.6.11")}
+// EtcdPrerequisite returns the oldest release from which etcd's guide upgrades to a version's minor, or zero if it names none.
+func EtcdPrerequisite(target version.Version) version.Version {
+	return map[int]version.Version{6: version.MustParse("3.5.26"), 7: version.MustParse("3.6.11")}[target.Minor()]
+}
 
 func (p *planner) warn(check Check, node, format string, args ...any) {
 	p.plan.Findings = append(p.plan.Findings, Finding{Check: check, Node: node, Message: fmt.Sprintf(format, args...)})
@@ -178,8 +201,8 @@ func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 	if !state.Etcd.IsZero() && state.Etcd.Minor() < state.EtcdTarget.Minor() {
 		if err := version.CheckUpgrade(state.Etcd, state.EtcdTarget); err != nil {
 			p.refuse(EtcdCheck, name, "etcd: %v", err)
-		} else if floor := etcdPrerequisites[state.EtcdTarget.Minor()]; state.Etcd.Less(floor) {
-			p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first", state.Etcd, state.EtcdTarget, floor)
+		} else if floor := EtcdPrerequisite(state.EtcdTarget); state.Etcd.Less(floor) {
+			p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first; set etcd_version to that for one run", state.Etcd, state.EtcdTarget, floor)
 		}
 	}
 	if state.ExternalCA {

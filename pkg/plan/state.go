@@ -126,6 +126,8 @@ type Goal struct {
 	CordonOnly bool
 	// KeepSchedulable neither drains nor cordons.
 	KeepSchedulable bool
+	// Snapshot saves etcd before the version of Kubernetes or of etcd changes.
+	Snapshot bool
 	// Skip leaves passes out. Kubelets still never get ahead of the API servers.
 	Skip []Pass
 	// Waive turns the findings of these checks into warnings.

@@ -14,6 +14,7 @@ type Pass string
 // The passes, in order.
 const (
 	StagePass        Pass = "stage"
+	ProtectPass      Pass = "protect"
 	NodesPass        Pass = "nodes"
 	ControlPlanePass Pass = "control-plane"
 	AddonsPass       Pass = "addons"
@@ -26,6 +27,7 @@ type Action string
 // The actions, in the order in which one node meets them.
 const (
 	Stage               Action = "stage"
+	SnapshotEtcd        Action = "snapshot-etcd"
 	Label               Action = "label"
 	Taint               Action = "taint"
 	UploadConfig        Action = "upload-config"
@@ -52,7 +54,7 @@ const (
 type Step struct {
 	Pass   Pass   `json:"pass"`
 	Action Action `json:"action"`
-	// Node is where the step runs. It is empty for an addon.
+	// Node is where the step runs. It is empty for an addon and for the snapshot.
 	Node string `json:"node,omitempty"`
 	// Subject is the component, ConfigMap, file or addon, for actions that have several.
 	Subject string          `json:"subject,omitempty"`

@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: Compare a node with its variables
   description:
     - Lays the variables over what the node and the cluster have, and returns the differences. It changes nothing that runs.
-      On a control-plane node it fetches the wanted kubeadm, to render the manifests.
+      It fetches the wanted kubeadm to render the manifests, and the wanted kubelet to check its flags.
     - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.
   author: The kuberefit authors
   attributes:
@@ -19,6 +19,10 @@ DOCUMENTATION:
       description: What Ansible calls the host, for the plan to refer to.
       type: str
       required: true
+    fetch_components:
+      description: Also fetch the wanted control-plane programs, to ask them about their flags. One node of a cluster is enough.
+      type: bool
+      default: false
     leftovers:
       description: The names of the variables that only Kubespray applies, for the plan to list.
       type: list

@@ -20,6 +20,14 @@ DOCUMENTATION:
       type: list
       elements: dict
       required: true
+    unreachable:
+      description: The hosts that Ansible could not reach.
+      type: list
+      elements: str
+    limited:
+      description: Whether hosts were left out on purpose, so that Nodes without one need no warning.
+      type: bool
+      default: false
     verify:
       description: This module's result from before a run. The plan must now be empty, and the summary says what was done.
       type: dict
@@ -59,4 +67,8 @@ RETURN:
   hosts:
     description: The inventory hosts of each play, in order. There are none when the run must stop.
     type: dict
+    returned: success
+  writes:
+    description: Whether the run goes on to write anything, and so needs the lock.
+    type: bool
     returned: success

@@ -246,8 +246,8 @@ func TestReconfigure(t *testing.T) {
 		assert.Equal(t, "two theirs rank", c.kubectl("get node w1 -o 'jsonpath={.metadata.labels.tier} {.spec.taints[*].key}'"))
 		assert.Equal(t, "401", anonymous(c))
 		assert.Equal(t, "yes", c.try("auth can-i list pods --as nobody"))
-		c.kubectl("create secret generic hidden --from-literal say=not-in-plain-text")
-		assert.True(t, inEtcd(c, "k8s:enc:secretbox:v1:key") && inEtcd(c, "whole-body") && !inEtcd(c, "not-in-plain-text"))
+		c.kubectl("create secret generic hidden --from-literal say=not-in-plain-text && kubectl create configmap open --from-literal say=in-the-open")
+		assert.True(t, inEtcd(c, "k8s:enc:secretbox:v1:key") && inEtcd(c, "in-the-open") && !inEtcd(c, "not-in-plain-text"))
 		c.kubectl("--server https://10.77.0.13:6443 get secret hidden")
 	})
 

@@ -1,7 +1,14 @@
 ---
+- name: Pause before the node
+  ansible.builtin.pause:
+    prompt: "{{ ('Press Enter to update ' ~ ansible_play_batch | join(', ')) if upgrade_node_confirm | default(false) | bool else omit }}"
+    seconds: "{{ omit if upgrade_node_confirm | default(false) | bool else upgrade_node_pause_seconds }}"
+  when: upgrade_node_confirm | default(false) | bool or upgrade_node_pause_seconds | default(0) | int > 0
+
 - name: Cordon and drain {{ ansible_play_batch | join(', ') }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
+    run_id: "{{ refit_run_id }}"
     state: "{{ 'drained' if 'drain' in _refit_work.actions else 'cordoned' }}"
     always_cordon: "{{ upgrade_node_always_cordon | default(omit) }}"
     grace_period: "{{ drain_grace_period | default(omit) }}"
@@ -19,6 +26,14 @@
   delegate_to: "{{ _refit_api_host }}"
   when: "'drain' in _refit_work.actions or 'cordon' in _refit_work.actions"
 
+- name: Renew the cluster's lock
+  kuberefit.kubeadm.cluster_lock:
+    state: held
+    settings: "{{ _refit_variables.settings }}"
+    peers: "{{ _refit_peers }}"
+  delegate_to: "{{ _refit_api_host }}"
+  when: not _refit_info.node.api_endpoint and 'uncordon' not in _refit_work.actions
+
 - name: Update {{ ansible_play_batch | join(', ') ~ ' - ' ~ _refit_work.titles.kubelets | default('nothing left to do') }}
   kuberefit.kubeadm.kubelet_upgrade:
     settings: "{{ _refit_variables.settings }}"
@@ -27,9 +42,16 @@
     peers: "{{ _refit_peers }}"
     version: "{{ _refit_version }}"
 
+- name: Pause after the node
+  ansible.builtin.pause:
+    prompt: "{{ ('Press Enter to release ' ~ ansible_play_batch | join(', ')) if upgrade_node_post_upgrade_confirm | default(false) | bool else omit }}"
+    seconds: "{{ omit if upgrade_node_post_upgrade_confirm | default(false) | bool else upgrade_node_post_upgrade_pause_seconds }}"
+  when: upgrade_node_post_upgrade_confirm | default(false) | bool or upgrade_node_post_upgrade_pause_seconds | default(0) | int > 0
+
 - name: Uncordon {{ ansible_play_batch | join(', ') }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
+    run_id: "{{ refit_run_id }}"
     state: released
     timeout: "{{ refit_timeout | default(omit) }}"
   delegate_to: "{{ _refit_api_host }}"

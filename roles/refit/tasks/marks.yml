@@ -5,4 +5,3 @@
     settings: "{{ _refit_variables.settings }}"
     peers: "{{ _refit_peers }}"
   delegate_to: "{{ _refit_api_host }}"
-  run_once: true  # noqa: run-once[task]

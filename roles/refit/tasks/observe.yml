@@ -2,7 +2,22 @@
 - name: Observe the host
   kuberefit.kubeadm.node_info:
     bin_dir: "{{ bin_dir | default(omit) }}"
+  ignore_unreachable: true
+  any_errors_fatal: false
   register: _refit_info
+
+- name: Require that none failed, and that one can be reached
+  ansible.builtin.fail:
+    msg: Not every host could be observed, so nothing was changed. The task above says why.
+  when: >-
+    ansible_play_hosts_all | map('extract', hostvars, '_refit_info') | select('failed') | reject('unreachable') | list | length > 0
+    or ansible_play_hosts | map('extract', hostvars, '_refit_info') | reject('unreachable') | list | length == 0
+  run_once: true  # noqa: run-once[task]
+
+# The plan refuses these along with everything else that it finds.
+- name: Go on without the hosts that cannot be reached
+  ansible.builtin.include_tasks: leave.yml
+  when: _refit_info is unreachable
 
 - name: Gather the facts that variables refer to
   ansible.builtin.setup:
@@ -17,6 +32,7 @@
 - name: Compare the host with its variables
   kuberefit.kubeadm.node_compare:
     inventory_name: "{{ inventory_hostname }}"
+    fetch_components: "{{ inventory_hostname == _refit_api_host }}"
     leftovers: "{{ _refit_variables.leftovers }}"
     settings: "{{ _refit_variables.settings }}"
     overlay: "{{ _refit_variables.overlay }}"
@@ -29,6 +45,8 @@
     settings: "{{ _refit_variables.settings }}"
     # In the inventory's order, which a derived group does not have.
     observations: "{{ groups.all | select('in', ansible_play_hosts) | map('extract', hostvars, ['_refit_compared', 'observation']) | list }}"
+    unreachable: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
+    limited: "{{ ansible_limit is defined or _refit_verifying | default(false) }}"
     verify: "{{ hostvars.localhost._refit_planned if _refit_verifying | default(false) else omit }}"
   delegate_to: "{{ _refit_api_host }}"
   run_once: true  # noqa: run-once[task]

@@ -2,6 +2,25 @@
 - name: Observe and plan
   ansible.builtin.import_tasks: observe.yml
 
+- name: Take the cluster's lock
+  kuberefit.kubeadm.cluster_lock:
+    owner: "{{ lookup('ansible.builtin.env', 'USER') }} with {{ inventory_dir | default('an inventory') }}"
+    settings: "{{ _refit_variables.settings }}"
+    peers: "{{ _refit_peers }}"
+  when: _refit_plan.writes
+  delegate_to: "{{ _refit_api_host }}"
+  run_once: true  # noqa: run-once[task]
+  register: _refit_lock
+
+- name: Give the lock to every later task
+  ansible.builtin.set_fact:
+    refit_run_id: "{{ _refit_lock.run_id | default('') }}"
+  run_once: true  # noqa: run-once[task]
+
+- name: Plan again after another run
+  ansible.builtin.include_tasks: observe.yml
+  when: _refit_lock.contended | default(false)
+
 - name: Write the plan to files
   ansible.builtin.copy:
     content: "{{ _refit_plan.markdown if item == 'refit_plan_markdown_file' else _refit_plan.plan | to_nice_json }}"
@@ -27,6 +46,7 @@
     _refit_planned:
       plan: "{{ _refit_plan.plan }}"
       started: "{{ _refit_plan.started }}"
+    _refit_lock_host: "{{ ansible_play_hosts[0] if refit_run_id else '' }}"
     _refit_serial: "{{ serial | default('20%') }}"
   delegate_to: localhost
   delegate_facts: true

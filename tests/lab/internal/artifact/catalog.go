@@ -26,6 +26,8 @@ type Catalog struct {
 type Content struct {
 	Path string `json:",omitempty"`
 	Data []byte `json:",omitempty"`
+	// Digest stands for the SHA-256 of the file, which is worked out on request.
+	Digest bool `json:",omitempty"`
 }
 
 func newCatalog() *Catalog {
@@ -41,6 +43,10 @@ func (c *Catalog) addRelease(r Release) error {
 		url := "/release/v" + r.Version + "/bin/linux/amd64/" + name
 		c.Files[url] = Content{Path: r.Program(name)}
 		c.Files[url+".sha256"] = Content{Data: sum}
+	}
+	for _, name := range imagePrograms {
+		url := "/release/v" + r.Version + "/bin/linux/amd64/" + name
+		c.Files[url], c.Files[url+".sha256"] = Content{Path: r.Program(name)}, Content{Path: r.Program(name), Digest: true}
 	}
 	return nil
 }
@@ -66,6 +72,9 @@ func (c *Catalog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !found:
 		http.NotFound(w, r)
+	case content.Digest:
+		sum, _, _ := hashFile(content.Path) // The client refuses an empty one.
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader([]byte(sum.Hex)))
 	case content.Path != "":
 		http.ServeFile(w, r, content.Path)
 	default:

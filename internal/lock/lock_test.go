@@ -1,0 +1,42 @@
+package lock
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kuberefit/kuberefit/internal/kubetest"
+)
+
+func TestLock(t *testing.T) {
+	client, ctx := kubetest.Start(t).Client, t.Context()
+	first, second := Lock{client, "first", 3 * time.Second}, Lock{client, "second", 3 * time.Second}
+	contended, err := first.Acquire(ctx, "one job")
+	require.NoError(t, err)
+	assert.False(t, contended)
+
+	err = first.Hold(ctx, func() bool { return false }, func(ctx context.Context) error {
+		_, err := second.Acquire(ctx, "another job")
+		return err
+	})
+	assert.ErrorContains(t, err, "another run holds the cluster's lock: one job, run first")
+
+	err = first.Hold(ctx, func() bool { return true }, func(ctx context.Context) (err error) {
+		contended, err = second.Acquire(ctx, "another job")
+		return err
+	})
+	require.NoError(t, err, "a holder whose controller is gone is waited out")
+	assert.True(t, contended)
+	assert.ErrorIs(t, first.Renew(ctx), ErrLost)
+	require.NoError(t, first.Release(ctx))
+
+	err = second.Hold(ctx, func() bool { return false }, func(work context.Context) error {
+		require.NoError(t, second.Release(ctx))
+		<-work.Done()
+		return context.Cause(work)
+	})
+	assert.ErrorIs(t, err, ErrLost, "work stops when the lock goes")
+}

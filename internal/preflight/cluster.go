@@ -1,0 +1,150 @@
+package preflight
+
+import (
+	"context"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// Cluster is a plan and the control-plane node from which the cluster is checked.
+type Cluster struct {
+	Client   *kube.Client
+	Observed plan.Cluster
+	Plan     plan.Plan
+	Settings inventory.Settings
+	// APIServer is this node's manifest, and BackupDir is where it would keep a snapshot.
+	APIServer *staticpod.Manifest
+	BackupDir string
+}
+
+// Check returns the findings. A plan that restarts nothing only gets warnings about etcd.
+func (c Cluster) Check(ctx context.Context) ([]plan.Finding, error) {
+	var found findings
+	servers, err := cluster.APIServers(ctx, c.Client)
+	if err != nil {
+		return nil, err
+	}
+	c.checkEtcd(ctx, servers, &found)
+	if !slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return len(step.Restarts) > 0 }) {
+		return found, nil
+	}
+	if c.Plan.From.Minor() != c.Plan.To.Minor() {
+		c.checkRemovedAPIs(ctx, servers, &found)
+	}
+	for _, check := range []func(context.Context, *findings) error{c.checkControllers, c.checkClocks, c.rehearseDrains} {
+		if err := check(ctx, &found); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// firstDisturbed is the control-plane node that restarts something first, or "". What is down there gets repaired.
+func (c Cluster) firstDisturbed() string {
+	for _, step := range c.Plan.Steps {
+		if slices.ContainsFunc(step.Restarts, func(name string) bool { return slices.Contains(staticpod.Components, name) }) {
+			return step.Node
+		}
+	}
+	return ""
+}
+
+// checkControllers covers the nodes that the plan does not look into. On the others it restarts a component that is down.
+func (c Cluster) checkControllers(ctx context.Context, found *findings) error {
+	pods, err := kube.List[corev1.Pod](ctx, c.Client, "/api/v1/namespaces/kube-system/pods", kube.Selector{Labels: "tier=control-plane,component in (kube-controller-manager,kube-scheduler)"})
+	for _, pod := range pods {
+		observed := slices.ContainsFunc(c.Observed.Nodes, func(n plan.Node) bool {
+			return n.Name == pod.Spec.NodeName && n.ControlPlane != nil && len(n.ControlPlane.StaticPods) > 0
+		})
+		for _, status := range pod.Status.ContainerStatuses {
+			if waiting := status.State.Waiting; waiting != nil && !observed {
+				found.add(c.firstDisturbed() != "", plan.HealthCheck, pod.Spec.NodeName, "%s is not running (%s); repair it, or include the node in the run", status.Name, waiting.Reason)
+			}
+		}
+	}
+	return err
+}
+
+// checkClocks reads each node's clock from its lease. One that is behind cannot be told from a late heartbeat until it lags by more than the lease lasts.
+func (c Cluster) checkClocks(ctx context.Context, found *findings) error {
+	const ahead, behind = 30 * time.Second, 2 * time.Minute
+	type lease struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			Renewed time.Time `json:"renewTime"`
+		} `json:"spec"`
+	}
+	leases, err := kube.List[lease](ctx, c.Client, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", kube.Selector{})
+	restarted := map[string]bool{}
+	for _, step := range c.Plan.Steps {
+		restarted[step.Node] = restarted[step.Node] || len(step.Restarts) > 0
+	}
+	for _, each := range leases {
+		switch offset := time.Until(each.Spec.Renewed).Round(time.Second); {
+		case !restarted[each.Metadata.Name]:
+		case offset > ahead:
+			found.refuse(plan.ClockCheck, each.Metadata.Name, "its clock is %s ahead of the first control-plane node's, so new certificates may not be valid yet; synchronise them", offset)
+		case offset < -behind:
+			found.warn(plan.ClockCheck, each.Metadata.Name, "its kubelet is silent, or its clock is behind by about %s; see `journalctl -u kubelet` and `timedatectl`", -offset)
+		}
+	}
+	return err
+}
+
+var (
+	deprecatedAPI = regexp.MustCompile(`(?m)^apiserver_requested_deprecated_apis\{(.*)\} 1$`)
+	metricLabel   = regexp.MustCompile(`(\w+)="([^"]*)"`)
+)
+
+func (c Cluster) checkRemovedAPIs(ctx context.Context, servers []cluster.APIServer, found *findings) {
+	for _, server := range servers {
+		var metrics []byte
+		direct, err := c.Client.At(server.Endpoint)
+		if err == nil && server.Problem == nil {
+			metrics, err = direct.Text(ctx, "/metrics")
+		}
+		if err != nil {
+			found.warn(plan.RemovedAPICheck, server.Node, "unverified: its metrics cannot be read (%v)", err)
+		}
+		for _, api := range removedAPIs(string(metrics), c.Plan.To) {
+			found.refuse(plan.RemovedAPICheck, server.Node, "a client has called %s since the API server started, and %s drops it; move the client to a newer API, then waive this check", api, c.Plan.To)
+		}
+	}
+}
+
+func removedAPIs(metrics string, target version.Version) []string {
+	var removed []string
+	for _, line := range deprecatedAPI.FindAllStringSubmatch(metrics, -1) {
+		labels := map[string]string{}
+		for _, label := range metricLabel.FindAllStringSubmatch(line[1], -1) {
+			labels[label[1]] = label[2]
+		}
+		if release, err := version.Parse(labels["removed_release"] + ".0"); err == nil && release.Minor() <= target.Minor() {
+			removed = append(removed, strings.TrimPrefix(labels["group"]+"/"+labels["version"], "/")+" "+labels["resource"])
+		}
+	}
+	slices.Sort(removed)
+	return slices.Compact(removed)
+}
+
+func addressOf(servers []cluster.APIServer, node string) string {
+	for _, server := range servers {
+		if address, _, err := net.SplitHostPort(server.Endpoint); err == nil && server.Node == node {
+			return address
+		}
+	}
+	return ""
+}

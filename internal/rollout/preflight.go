@@ -1,0 +1,63 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kuberefit/kuberefit/internal/backup"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/preflight"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// CheckedPlan observes, plans, and adds what preflight finds against that plan. It runs on a control-plane node.
+func (r *Run) CheckedPlan(ctx context.Context, client *kube.Client) (plan.Plan, error) {
+	observed, err := r.Observe(ctx, client)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	observed.Findings = r.checkInventory(observed)
+	draft, err := r.Plan(observed)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	manifests, err := staticpod.Load(node.ManifestDir)
+	if err == nil && manifests[staticpod.APIServer] == nil {
+		err = errors.New("the first host in kube_control_plane runs no API server")
+	}
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	found, err := preflight.Cluster{
+		Client: client, Observed: observed, Plan: draft, Settings: r.Settings, APIServer: manifests[staticpod.APIServer], BackupDir: backup.Dir(node.DefaultState),
+	}.Check(ctx)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	observed.Findings = append(observed.Findings, found...)
+	return r.Plan(observed)
+}
+
+func (r *Run) checkInventory(observed plan.Cluster) []plan.Finding {
+	var found []plan.Finding
+	for _, host := range r.Unreachable {
+		found = append(found, plan.Finding{Check: plan.UnreachableCheck, Node: host, Blocking: true, Message: "Ansible cannot reach it; repair it, or waive this check to go on without it"})
+	}
+	members := r.byName()
+	for _, n := range observed.Nodes {
+		if _, isMember := members[n.Name]; !isMember && !r.Limited && len(r.Unreachable) == 0 && !n.Kubelet.IsZero() {
+			found = append(found, plan.Finding{Check: plan.NodeCheck, Node: n.Name, Message: "the inventory has no host for this Node, so it stays as it is; add one"})
+		}
+	}
+	return found
+}
+
+// Unsettled reports whether every refusal is one that a cluster may still show just after a restart.
+func Unsettled(p plan.Plan) bool {
+	return p.Err() != nil && !slices.ContainsFunc(p.Findings, func(f plan.Finding) bool {
+		return f.Blocking && f.Check != plan.HealthCheck && f.Check != plan.EtcdHealthCheck
+	})
+}

@@ -1,0 +1,172 @@
+//go:build lab
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+
+	"github.com/kuberefit/kuberefit/tests/lab"
+)
+
+const (
+	etcdIsParked = "[ -e /etc/kubernetes/manifests/.etcd.yaml.parked ]"
+	killModule   = "pkill -KILL -f '^/var/lib/kuberefit/modules/'"
+)
+
+// interrupt starts a run, waits until a condition holds on a node, and does harm there. With no harm, the controller dies.
+func (c cluster) interrupt(node, condition, harm string) outcome {
+	c.t.Helper()
+	ctx, killController := context.WithCancel(c.t.Context())
+	defer killController()
+	waiting, stopWaiting := context.WithCancel(ctx)
+	var run outcome
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer stopWaiting()
+		run = c.tryPlaybook(ctx, upgradePlaybook)
+	})
+	output, _ := c.Command(waiting, node, "sh", "-c", "until "+condition+"; do sleep 0.1; done; echo struck; "+harm).Output()
+	if harm == "" {
+		killController()
+	}
+	running.Wait()
+	require.Contains(c.t, string(output), "struck", run.text)
+	return run
+}
+
+// keepWriting creates objects until stop is called, which returns the names of those that the API acknowledged.
+func (c cluster) keepWriting() (stop func() []string) {
+	config, err := c.RESTConfig()
+	require.NoError(c.t, err)
+	config.Timeout = 5 * time.Second
+	client, err := rest.HTTPClientFor(config)
+	require.NoError(c.t, err)
+	ctx, cancel := context.WithCancel(c.t.Context())
+	var names []string
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			name := fmt.Sprint("write-", i)
+			response, err := client.Post(config.Host+"/api/v1/namespaces/default/configmaps", "application/json", strings.NewReader(`{"metadata":{"name":"`+name+`"}}`))
+			if err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusCreated {
+				names = append(names, name)
+			}
+			time.Sleep(500 * time.Millisecond)
+		}
+	})
+	return func() []string {
+		cancel()
+		writing.Wait()
+		return names
+	}
+}
+
+// TestFaultsThatInterrupt strikes one upgrade again and again, each time at a later step. Every rerun must get past the last one's wreck.
+func TestFaultsThatInterrupt(t *testing.T) {
+	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
+	var probes []vars
+	for _, probe := range []string{"liveness", "readiness", "startup"} {
+		probes = append(probes, vars{"op": "replace", "path": "/spec/containers/0/" + probe + "Probe", "value": vars{"tcpSocket": vars{"port": 6443}, "failureThreshold": 24}})
+	}
+	c.set(vars{
+		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "refit_backups_kept": 2,
+		"kube_api_anonymous_auth": false, "kubeadm_patches": []vars{{"target": lab.APIServer, "type": "json", "patch": probes}},
+	})
+	c.kubectl("cordon w2")
+	stopWriting := c.keepWriting()
+
+	c.step("the controller dies while staging", func(_ *testing.T, c cluster) {
+		c.interrupt("w1", "pgrep -f '^/var/lib/kuberefit/modules/.*node_stage'", "")
+		c.dropLock()
+	})
+	c.step("the module dies with etcd out of service", func(t *testing.T, c cluster) {
+		require.Error(t, c.interrupt("cp1", etcdIsParked, killModule).err)
+		c.dropLock()
+	})
+	c.step("kubeadm dies in its migrations", func(t *testing.T, c cluster) {
+		const kubeadm = "-f '^/.*kubeadm upgrade apply v'"
+		require.Error(t, c.interrupt("cp1", "pgrep "+kubeadm, "sleep 0.3; pkill -KILL "+kubeadm).err)
+	})
+	c.step("a node loses power in the middle of its swap", func(t *testing.T, c cluster) {
+		require.Error(t, c.interrupt("cp2", etcdIsParked, "systemctl reboot --force --force").err)
+		c.eventually("cp2", "systemctl is-active kubelet ssh")
+		c.dropLock()
+	})
+	c.step("an SSH connection drops, and then the controller dies in a drain", func(t *testing.T, c cluster) {
+		var dropping sync.WaitGroup
+		dropping.Go(func() {
+			_, _ = c.Exec(t.Context(), "cp3", "sh", "-c", "until "+etcdIsParked+"; do sleep 0.1; done; pkill -f '^sshd: root'")
+		})
+		c.interrupt("cp1", "pgrep -f '^/var/lib/kuberefit/modules/.*node_drain'", "")
+		dropping.Wait()
+		c.dropLock()
+	})
+	c.step("the module dies around a new kubelet", func(t *testing.T, c cluster) {
+		require.Error(t, c.interrupt("cp2", etcdIsParked, killModule).err)
+	})
+	c.step("a rerun with another order waits out the lock and finishes", func(t *testing.T, c cluster) {
+		reordered := filepath.Join(c.Inventory(), "0-order.yml")
+		write(t, reordered, "all: {hosts: {w2: {}, w1: {}, cp3: {}, cp2: {}, cp1: {}}}")
+		defer os.Remove(reordered)
+		run := c.playbook()
+		assert.NotContains(t, run.steps(), "cp1: replace-kubelet")
+		assert.Equal(t, "true", c.kubectl("get node w2 -o 'jsonpath={.spec.unschedulable}'"), "the operator's cordon stays")
+		c.kubectl("uncordon w2")
+		c.assertUpgraded()
+	})
+	c.step("every acknowledged write is there", func(t *testing.T, c cluster) {
+		written := stopWriting()
+		require.Greater(t, len(written), 100)
+		assert.Subset(t, strings.Fields(c.kubectl("get configmaps -o 'jsonpath={..metadata.name}'")), written)
+		assert.Empty(t, c.sh("cp1", "find /var/lib/kuberefit/backups /var/lib/kuberefit/previous -perm /077"))
+	})
+}
+
+// TestFaultsRestore carries out the manual's own commands.
+func TestFaultsRestore(t *testing.T) {
+	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
+	_, controlPlanes := c.nodes()
+	manual, err := os.ReadFile("../../docs/restore.md")
+	require.NoError(t, err)
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+	require.Len(t, blocks, 3)
+
+	c.kubectl("create configmap before")
+	result, text := c.module("cp1", "cluster_backup", vars{})
+	require.True(t, result.Changed && !result.Failed, text)
+	c.kubectl("create configmap after")
+
+	snapshot, err := c.Command(t.Context(), "cp1", "sh", "-c", "cat /var/lib/kuberefit/backups/*/etcd.db").Output()
+	require.NoError(t, err)
+	// The lab has no etcdutl. etcdctl 3.4 restores with the same flags, but for the two that move the revision on.
+	etcdctl, err := os.ReadFile(filepath.Join(os.Getenv("KUBEREFIT_CACHE"), "tools/etcd-3.4.16/bin/etcdctl"))
+	require.NoError(t, err)
+	for _, node := range controlPlanes {
+		for path, content := range map[string][]byte{"/root/etcd.db": snapshot, "/usr/local/bin/etcdutl": etcdctl} {
+			copying := c.Command(t.Context(), node, "sh", "-c", "cat >"+path+"; chmod 700 "+path)
+			copying.Stdin = strings.NewReader(string(content))
+			require.NoError(t, copying.Run())
+		}
+	}
+	adapt := strings.NewReplacer("192.0.2.", "10.77.0.", " --bump-revision 1000000000 --mark-compacted", "")
+	for _, block := range blocks {
+		for _, node := range controlPlanes {
+			c.sh(node, adapt.Replace(block[1]))
+		}
+	}
+	c.eventually("cp2", "kubectl get configmap before")
+	assert.Contains(t, c.try("get configmap after"), "NotFound")
+}
