@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
@@ -27,7 +28,9 @@ func (o overlayOptions) source(machine *controlplane.Machine, client *kube.Clien
 func (o overlayOptions) load(ctx context.Context, call *module.Call, source overlay.Source) (*overlay.Overlay, error) {
 	laid, err := overlay.Load(ctx, source)
 	if laid != nil {
-		call.Secret(laid.Secrets...)
+		// Diffs hide these by their names already. Masking a short one everywhere would garble names and versions that the plan needs.
+		const shortest = 12
+		call.Secret(slices.DeleteFunc(laid.Secrets, func(secret string) bool { return len(secret) < shortest })...)
 	}
 	return laid, err
 }

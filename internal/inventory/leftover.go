@@ -22,7 +22,8 @@ var areas = []area{
 	{"the network plugin", "network", `(calico|cilium|flannel|kube_ovn|kube_router|multus|weave|cni)_version`},
 	{"CoreDNS and other apps", "apps", `(coredns|nodelocaldns|dnsautoscaler|metrics_server|ingress_nginx|metallb|cert_manager|helm)_(version|image_tag|enabled)|enable_nodelocaldns`},
 	{"the kubelet's unit and the local load balancer", "node", `kubelet_systemd_\w+|kubelet_secure_addresses|(nginx|haproxy)_image_\w+|loadbalancer_apiserver_(type|localhost|keepalive_timeout)`},
-	{"the certificate renewal timer", "control-plane", `auto_renew_certificates`},
+	{"the kernel's reserved ports", "node", `kube_apiserver_node_port_range`},
+	{"the certificate renewal timer and anonymous discovery", "control-plane", `auto_renew_certificates|remove_anonymous_access`},
 }
 
 // LeftoverPattern matches the names of the variables that [Leftovers] reports.

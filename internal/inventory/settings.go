@@ -40,6 +40,8 @@ type Settings struct {
 	IgnorePreflightErrors []string `json:"kubeadm_ignore_preflight_errors"`
 	InitSkipPhases        []string `json:"kubeadm_init_phases_skip"`
 	NodeSkipPhases        []string `json:"kubeadm_upgrade_node_phases_skip"`
+	BaseInitSkipPhases    []string `json:"kubeadm_init_phases_skip_default"`
+	BaseNodeSkipPhases    []string `json:"kubeadm_upgrade_node_phases_skip_default"`
 	RemoveKubeProxy       bool     `json:"kube_proxy_remove"`
 
 	DrainNodes       bool   `json:"drain_nodes"`
@@ -98,7 +100,7 @@ func (s Settings) Source(v version.Version) binaries.Source {
 
 // SkipPhases returns every kubeadm phase that the inventory skips.
 func (s Settings) SkipPhases() []string {
-	phases := slices.Concat(s.InitSkipPhases, s.NodeSkipPhases)
+	phases := slices.Concat(s.InitSkipPhases, s.NodeSkipPhases, s.BaseInitSkipPhases, s.BaseNodeSkipPhases)
 	if s.RemoveKubeProxy {
 		phases = append(phases, "addon/kube-proxy")
 	}
