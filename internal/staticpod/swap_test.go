@@ -1,14 +1,19 @@
 package staticpod
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -24,11 +29,16 @@ type fakeKubelet struct {
 	mutex  sync.Mutex
 	starts map[string][]cri.Container
 	events []string
+	// asked, unless it is nil, is called before each look at the directory.
+	asked func()
 }
 
 func (k *fakeKubelet) Containers(_ context.Context, _, _, name string) ([]cri.Container, error) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
+	if k.asked != nil {
+		k.asked()
+	}
 	m, err := Read(livePath(k.dir, name))
 	starts := k.starts[name]
 	if len(starts) > 0 && starts[0].Running && err != nil {
@@ -62,9 +72,8 @@ func manifest(t *testing.T, data, component, tag string) *Manifest {
 	return m
 }
 
-// swap hands the components over to these tags, and returns what the kubelet did.
-func swap(t *testing.T, tags map[string]string) ([]string, error) {
-	t.Parallel()
+// newNode runs the old manifests, and returns the new ones for these tags.
+func newNode(t *testing.T, tags map[string]string) (*Pods, *fakeKubelet, Set) {
 	dir, data := t.TempDir(), t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(data, "member"), 0o700))
 	kubelet := &fakeKubelet{dir: dir, starts: map[string][]cri.Container{}}
@@ -77,9 +86,52 @@ func swap(t *testing.T, tags map[string]string) ([]string, error) {
 		}
 	}
 	kubelet.events = nil
-	err := (&Pods{Dir: dir, Node: "cp1", Runtime: kubelet, BackupDir: t.TempDir(), Timeout: time.Minute}).Swap(t.Context(), next, nil)
-	assert.Empty(t, Parked(dir))
-	return kubelet.events, err
+	return &Pods{Dir: dir, Node: "cp1", Runtime: kubelet, BackupDir: t.TempDir(), Timeout: time.Minute}, kubelet, next
+}
+
+// swap hands the components over on a fake clock, and returns what the kubelet did.
+func swap(t *testing.T, tags map[string]string) (events []string, err error) {
+	synctest.Test(t, func(t *testing.T) {
+		pods, kubelet, next := newNode(t, tags)
+		err = pods.Swap(t.Context(), next, nil)
+		events = kubelet.events
+		assert.Empty(t, Parked(pods.Dir))
+	})
+	return events, err
+}
+
+// TestOneRerunFinishesAfterAPowerCut keeps the directory as it is at a random moment, and boots a node from it.
+func TestOneRerunFinishesAfterAPowerCut(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for range 40 {
+		tags := map[string]string{}
+		for _, component := range Components {
+			tags[component] = []string{"", "new", "new"}[random.IntN(3)]
+		}
+		synctest.Test(t, func(t *testing.T) {
+			pods, kubelet, next := newNode(t, tags)
+			disk, moments := t.TempDir(), 0
+			kubelet.asked = func() {
+				if moments++; random.IntN(moments) == 0 { // Every moment is as likely to be the one that stays.
+					require.NoError(t, errors.Join(os.RemoveAll(disk), os.CopyFS(disk, os.DirFS(pods.Dir))))
+				}
+			}
+			kubelet.asked()
+			require.NoError(t, pods.Swap(t.Context(), next, nil))
+
+			pods.Dir, pods.Runtime = disk, &fakeKubelet{dir: disk, starts: map[string][]cri.Container{}}
+			require.NoError(t, pods.Recover(t.Context()))
+			present, err := Load(disk)
+			require.NoError(t, err)
+			maps.DeleteFunc(next, func(component string, m *Manifest) bool { return len(Diff(present[component], m)) == 0 })
+			require.NoError(t, pods.Swap(t.Context(), next, nil))
+			for _, component := range Components {
+				m, err := Read(livePath(disk, component))
+				require.NoError(t, err)
+				require.Equal(t, component+":"+cmp.Or(tags[component], "old"), m.Image())
+			}
+		})
+	}
 }
 
 func TestEtcdTakesItsAPIServerAlong(t *testing.T) {
