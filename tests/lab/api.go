@@ -36,7 +36,7 @@ func (c *Cluster) api() (*api, error) {
 		return nil, err
 	}
 	for _, node := range c.Spec.ControlPlaneNodes() {
-		config.Host = "https://" + node.IP + ":6443"
+		config.Host = "https://" + node.APIServer()
 		if a.servers[node.Name], err = rest.RESTClientFor(config); err != nil {
 			return nil, err
 		}

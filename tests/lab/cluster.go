@@ -13,7 +13,6 @@ import (
 
 	"github.com/kuberefit/kuberefit/tests/lab/internal/host"
 	"github.com/kuberefit/kuberefit/tests/lab/internal/machine"
-	"github.com/kuberefit/kuberefit/tests/lab/internal/topology"
 )
 
 // Cluster is a running cluster. Spec.Nodes lists its nodes.
@@ -76,7 +75,7 @@ func (c *Cluster) RESTConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Host, config.ServerName, config.Dial = "https://"+topology.LoadBalancer, "kubernetes", c.Dial
+	config.Host, config.ServerName, config.Dial = "https://"+c.Spec.LoadBalancer(), "kubernetes", c.Dial
 	config.Proxy, config.QPS = noProxy, -1
 	return config, nil
 }

@@ -74,6 +74,11 @@ func parseSpec(verb string, args []string) (lab.Spec, []string, error) {
 	flags.IntVar(&spec.Workers, "workers", spec.Workers, "number of workers; with none, the control plane runs the workload")
 	flags.StringVar(&spec.From, "from", spec.From, "Kubernetes version to run")
 	flags.StringVar(&spec.To, "to", spec.To, "Kubernetes version to serve for an upgrade")
+	flags.BoolVar(&spec.IPv6, "ipv6", false, "give nodes, pods and services only IPv6 addresses")
+	flags.Func("via", "another Kubernetes `version` to serve; may repeat", func(v string) error {
+		spec.Via = append(spec.Via, v)
+		return nil
+	})
 	flags.Func("etcd", "another etcd `version` to serve as an image; may repeat", func(v string) error {
 		spec.ExtraEtcd = append(spec.ExtraEtcd, v)
 		return nil

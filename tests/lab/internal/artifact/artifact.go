@@ -24,6 +24,8 @@ type Set struct {
 	From Release
 	// Etcd maps a version to its program.
 	Etcd map[string]string
+	// Crictl is the program, where the nodes need it.
+	Crictl string
 	// Catalog is what the hub serves.
 	Catalog *Catalog
 	// NodeKey changes with anything that ends up on a node's disk, and not with the target version.
@@ -53,9 +55,11 @@ func (b builder) cached(ctx context.Context, name string, inputs []any, build fu
 
 // parts are the slow downloads and compiles, from which images and packages are assembled.
 type parts struct {
-	system   string
-	coreDNS  string
-	from, to Release
+	system  string
+	coreDNS string
+	crictl  string
+	// releases starts with the one that runs.
+	releases []Release
 	etcd     map[string]string
 }
 
@@ -73,13 +77,13 @@ func Build(ctx context.Context, dir string, spec topology.Spec, logf func(string
 	if err := b.addImages(ctx, catalog, p); err != nil {
 		return nil, err
 	}
-	for _, r := range []Release{p.from, p.to} {
+	for _, r := range p.releases {
 		if err := catalog.addRelease(r); err != nil {
 			return nil, err
 		}
 	}
 	if !spec.IsKubespray() {
-		if err := b.addRepositories(ctx, catalog, p.from, p.to); err != nil {
+		if err := b.addRepositories(ctx, catalog, p.releases...); err != nil {
 			return nil, err
 		}
 	}
@@ -89,10 +93,10 @@ func Build(ctx context.Context, dir string, spec topology.Spec, logf func(string
 	}
 	inputs := []any{p.system, debs, catalog.Images[nginxImage], catalog.Images[webImage]}
 	for _, name := range []string{"kube-apiserver", "pause", "coredns"} {
-		inputs = append(inputs, catalog.Images[p.from.Images[name]])
+		inputs = append(inputs, catalog.Images[p.releases[0].Images[name]])
 	}
-	inputs = append(inputs, p.etcd[etcdFor(spec, p.from)])
-	return &Set{Root: filepath.Join(p.system, "root"), From: p.from, Etcd: p.etcd, Catalog: catalog, NodeKey: host.Key(inputs...)}, nil
+	inputs = append(inputs, p.etcd[etcdFor(spec, p.releases[0])])
+	return &Set{Root: filepath.Join(p.system, "root"), From: p.releases[0], Etcd: p.etcd, Crictl: p.crictl, Catalog: catalog, NodeKey: host.Key(inputs...)}, nil
 }
 
 func etcdFor(spec topology.Spec, r Release) string {
@@ -126,16 +130,22 @@ func (b builder) parts(ctx context.Context, spec topology.Spec) (*parts, error) 
 		p.system, err = b.system(ctx)
 		return err
 	})
+	if spec.NeedsCrictl() {
+		g.Go(func() (err error) {
+			p.crictl, err = b.crictl(ctx)
+			return err
+		})
+	}
 	// One after the other, because micromamba locks its package cache.
 	g.Go(func() (err error) {
-		if p.from, err = b.release(ctx, spec.From); err != nil {
-			return err
+		for _, version := range spec.Versions() {
+			r, err := b.release(ctx, version)
+			if err != nil {
+				return err
+			}
+			p.releases = append(p.releases, r)
+			buildEtcd(etcdFor(spec, r))
 		}
-		buildEtcd(etcdFor(spec, p.from))
-		if p.to, err = b.release(ctx, spec.To); err != nil {
-			return err
-		}
-		buildEtcd(etcdFor(spec, p.to))
 		p.coreDNS, err = b.coreDNS(ctx)
 		return err
 	})

@@ -61,7 +61,7 @@ func (c *Catalog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if m := registryPath.FindStringSubmatch(r.URL.Path); m != nil {
 		repository, kind, digest := m[1], m[2], m[3]
 		// containerd tells a mirror in "ns" which registry it stands in for.
-		if tagged, ok := c.Images[r.URL.Query().Get("ns")+"/"+repository+":"+digest]; ok {
+		if tagged, ok := c.Images[currentRegistry(r.URL.Query().Get("ns")+"/")+repository+":"+digest]; ok {
 			digest = tagged
 		}
 		if content, found = c.Blobs[digest]; found && kind == "manifests" {

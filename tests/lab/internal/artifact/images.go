@@ -61,24 +61,29 @@ func (b builder) addImages(ctx context.Context, c *Catalog, p *parts) error {
 	if err := nginx.addLinked(root, "usr/sbin/nginx", filepath.Join(p.system, "nginx")); err != nil {
 		return err
 	}
-	both := func(name string) []string { return []string{p.from.Images[name], p.to.Images[name]} }
+	all := func(name string) (refs []string) {
+		for _, r := range p.releases {
+			refs = append(refs, r.Images[name])
+		}
+		return refs
+	}
 	images := []image{
 		{"nginx", []string{nginxImage}, []string{"nginx", "-g", "load_module /usr/lib/nginx/stream.so; daemon off;"}, nginx},
 		{"web", []string{webImage}, []string{"busybox", "httpd", "-f", "-p", "8080", "-h", "/www"}, tree{"www/index.html": {Text: "web\n"}}},
 		{"kube-vip", []string{vipImage}, []string{"/kube-vip"}, tree{"kube-vip": {Text: kubeVIPScript}}},
-		{"pause", both("pause"), []string{"/pause"}, tree{"pause": {Text: pauseScript}}},
-		{"coredns", both("coredns"), []string{"/coredns"}, tree{"coredns": {Text: coreDNSScript}, "usr/bin/coredns": {Source: p.coreDNS}}},
+		{"pause", all("pause"), []string{"/pause"}, tree{"pause": {Text: pauseScript}}},
+		{"coredns", all("coredns"), []string{"/coredns"}, tree{"coredns": {Text: coreDNSScript}, "usr/bin/coredns": {Source: p.coreDNS}}},
 	}
 	for version, program := range p.etcd {
 		refs := []string{"quay.io/coreos/etcd:v" + version, "registry.k8s.io/etcd:" + version + "-0"}
-		for _, r := range []Release{p.from, p.to} {
+		for _, r := range p.releases {
 			if r.etcdVersion() == version {
 				refs = append(refs, r.Images["etcd"])
 			}
 		}
 		images = append(images, image{"etcd-" + version, refs, nil, tree{"usr/local/bin/etcd": {Source: program}}})
 	}
-	for _, r := range []Release{p.from, p.to} {
+	for _, r := range p.releases {
 		for _, name := range imagePrograms {
 			images = append(images, image{name + "-" + r.Version, []string{r.Images[name]}, nil, tree{"usr/local/bin/" + name: {Source: r.Program(name)}}})
 		}

@@ -2,9 +2,7 @@ package artifact
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -12,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/tests/lab/internal/host"
-	"github.com/kuberefit/kuberefit/tests/tools"
+	"github.com/kuberefit/kuberefit/tests/lab/internal/topology"
 )
+
+const lastOnCondaForge = 34
 
 var (
 	nodePrograms  = []string{"kubeadm", "kubelet", "kubectl"}
@@ -46,7 +46,11 @@ func (r Release) etcdVersion() string {
 func (b builder) release(ctx context.Context, version string) (Release, error) {
 	packages := []string{"kubernetes-server==" + version, "kubernetes-node==" + version, "kubernetes-client==" + version}
 	dir, err := b.cached(ctx, "kubernetes-"+version, []any{packages, nodePrograms}, func(tmp string) error {
-		if err := condaInstall(ctx, tmp, packages...); err != nil {
+		install := func() error { return condaInstall(ctx, tmp, packages...) }
+		if topology.MinorNumber(version) > lastOnCondaForge {
+			install = func() error { return compileKubernetes(ctx, tmp, version) }
+		}
+		if err := install(); err != nil {
 			return err
 		}
 		for _, name := range nodePrograms {
@@ -75,7 +79,7 @@ func parseImages(list string) map[string]string {
 	images := map[string]string{}
 	for _, ref := range strings.Fields(list) {
 		name, _, _ := strings.Cut(path.Base(ref), ":")
-		images[name] = ref
+		images[name] = currentRegistry(ref)
 	}
 	return images
 }
@@ -102,28 +106,7 @@ func condaInstall(ctx context.Context, dir string, packages ...string) error {
 	return os.RemoveAll(prefix)
 }
 
-// etcd compiles exactly that release, from its pinned module files if there are any.
-func (b builder) etcd(ctx context.Context, version string) (string, error) {
-	const pkg = "go.etcd.io/etcd/server/v3"
-	mod, err := tools.Modules.ReadFile("etcd-" + version + ".mod")
-	sum, _ := tools.Modules.ReadFile("etcd-" + version + ".sum")
-	steps := [][]string{{"build", "-ldflags=-s -w", "-o", "etcd", pkg}}
-	if errors.Is(err, fs.ErrNotExist) {
-		mod = []byte("module etcd\n\ngo 1.26.0\n")
-		steps = append([][]string{{"get", "-tool", pkg + "@v" + version}}, steps...)
-	}
-	dir, err := b.cached(ctx, "etcd-"+version, []any{string(mod), steps}, func(tmp string) error {
-		if err := errors.Join(os.WriteFile(filepath.Join(tmp, "go.mod"), mod, 0o644), os.WriteFile(filepath.Join(tmp, "go.sum"), sum, 0o644)); err != nil {
-			return err
-		}
-		for _, args := range steps {
-			cmd := host.Command(ctx, "go", args...)
-			cmd.Dir, cmd.Env = tmp, append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-buildvcs=false")
-			if _, err := host.Output(cmd); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return filepath.Join(dir, "etcd"), err
+// currentRegistry renames the registry that kubeadm named before 1.25.
+func currentRegistry(ref string) string {
+	return strings.Replace(ref, "k8s.gcr.io/", "registry.k8s.io/", 1)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
 
 	"github.com/kuberefit/kuberefit/tests/lab/internal/topology"
 )
@@ -17,10 +18,10 @@ const bridgeName = "hub0"
 
 // setUpHub makes the bridge. The hub has no other link and no default route.
 func setUpHub(spec topology.Spec) error {
-	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: bridgeName, HardwareAddr: mac(topology.HubIP)}}); err != nil {
+	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: bridgeName, HardwareAddr: mac(spec.HubIP())}}); err != nil {
 		return fmt.Errorf("adding the bridge: %w", err)
 	}
-	return configure(bridgeName, topology.HubIP, spec)
+	return configure(bridgeName, spec.HubIP(), spec)
 }
 
 // plugIn connects the network namespace of pid to the bridge.
@@ -50,18 +51,19 @@ func setUpNodeNetwork(node topology.Node, spec topology.Spec) error {
 	}
 	// kubeadm finds a node's address by its default route.
 	return errors.Join(
-		netlink.RouteAdd(&netlink.Route{Gw: net.ParseIP(topology.HubIP)}),
-		os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o644))
+		netlink.RouteAdd(&netlink.Route{Gw: net.ParseIP(spec.HubIP())}),
+		os.WriteFile("/proc/sys/net/"+map[bool]string{false: "ipv4/ip_forward", true: "ipv6/conf/all/forwarding"}[spec.IPv6], []byte("1"), 0o644))
 }
 
 // configure gives a link its address, and routes to the pods of the other nodes.
 func configure(name, ip string, spec topology.Spec) error {
 	loopback, loErr := netlink.LinkByName("lo")
 	link, linkErr := netlink.LinkByName(name)
-	addr, addrErr := netlink.ParseAddr(ip + "/24")
+	addr, addrErr := netlink.ParseAddr(ip + map[bool]string{false: "/24", true: "/64"}[spec.IPv6])
 	if err := errors.Join(loErr, linkErr, addrErr); err != nil {
 		return err
 	}
+	addr.Flags = unix.IFA_F_NODAD // An IPv6 address could not be used at once otherwise.
 	errs := []error{netlink.LinkSetUp(loopback), netlink.AddrAdd(link, addr), netlink.LinkSetUp(link)}
 	for _, node := range spec.Nodes() {
 		if node.IP == ip {
@@ -78,7 +80,7 @@ func configure(name, ip string, spec topology.Spec) error {
 
 // mac follows from the address, so that neighbours' caches stay right over a reboot.
 func mac(ip string) net.HardwareAddr {
-	return append(net.HardwareAddr{0x02, 0}, net.ParseIP(ip).To4()...)
+	return append(net.HardwareAddr{0x02, 0}, net.ParseIP(ip)[net.IPv6len-4:]...)
 }
 
 // InHub runs f on a thread in the hub's network namespace. Goroutines that f starts are not in it.

@@ -58,11 +58,11 @@ func supervise(dir Dir) error {
 }
 
 func serve(plan Plan) error {
-	web, err := net.Listen("tcp", topology.HubIP+":80")
+	web, err := net.Listen("tcp", net.JoinHostPort(plan.Spec.HubIP(), "80"))
 	if err != nil {
 		return err
 	}
-	api, err := net.Listen("tcp", topology.LoadBalancer)
+	api, err := net.Listen("tcp", plan.Spec.LoadBalancer())
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func serve(plan Plan) error {
 	}()
 	var backends []string
 	for _, node := range plan.Spec.ControlPlaneNodes() {
-		backends = append(backends, node.IP+":6443")
+		backends = append(backends, node.APIServer())
 	}
 	go func() { log.Print(newBalancer(backends).serve(api)) }()
 	return nil

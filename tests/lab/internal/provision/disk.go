@@ -42,6 +42,9 @@ func WriteDisks(dir machine.Dir, spec topology.Spec, set *artifact.Set) error {
 		for _, unit := range maskedUnits {
 			errs = append(errs, host.Symlink("/dev/null", filepath.Join(root, "etc/systemd/system", unit)))
 		}
+		if spec.NeedsCrictl() {
+			errs = append(errs, host.Link(set.Crictl, filepath.Join(root, "usr/local/bin/crictl")))
+		}
 		if spec.IsKubespray() {
 			errs = append(errs, writeKubespray(root, v))
 		}

@@ -18,7 +18,7 @@ import (
 // source has the templates, and the code too, because a change to either outdates a snapshot.
 // files/input is fed to kubeadm and kubectl; each other directory of files is laid over the nodes that it is named for.
 //
-//go:embed all:files render.go disk.go etcdcerts.go install.go
+//go:embed all:files render.go disk.go etcdcerts.go install.go v1beta3.go
 var source embed.FS
 
 // Key changes whenever this package would install something else.
@@ -32,8 +32,6 @@ type values struct {
 	Token   string
 }
 
-func (values) HubIP() string      { return topology.HubIP }
-func (values) BaseURL() string    { return topology.BaseURL }
 func (values) PinnedEtcd() string { return topology.KubesprayEtcd }
 func (values) CRISocket() string  { return "unix:///var/run/containerd/containerd.sock" }
 
@@ -46,7 +44,7 @@ func (v values) Endpoint() string {
 	if v.IsKubespray() {
 		return v.Nodes()[0].IP + ":6443"
 	}
-	return topology.LoadBalancer
+	return v.LoadBalancer()
 }
 
 func render(file string, v values) ([]byte, error) {
@@ -58,6 +56,8 @@ func render(file string, v values) ([]byte, error) {
 		return nil, err
 	}
 	var out bytes.Buffer
-	err = t.Execute(&out, v)
-	return out.Bytes(), err
+	if err = t.Execute(&out, v); err != nil || v.Since(31) {
+		return out.Bytes(), err
+	}
+	return toV1beta3(out.Bytes())
 }

@@ -23,6 +23,8 @@ func TestEveryYAMLTemplateRendersForEveryNode(t *testing.T) {
 	require.NotEmpty(t, files)
 	for _, spec := range []topology.Spec{
 		topology.Default(),
+		{Layout: topology.Kubespray, ControlPlanes: 1, From: "1.24.3"},
+		{Layout: topology.Kubeadm, ControlPlanes: 1, From: "1.33.4", IPv6: true},
 		{Layout: topology.KubesprayHostEtcd, ControlPlanes: 1, From: "1.33.4"},
 		{Layout: topology.Kubeadm, ControlPlanes: 3, From: "1.33.4"},
 	} {

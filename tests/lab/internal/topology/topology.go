@@ -4,6 +4,7 @@ package topology
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -21,15 +22,19 @@ const (
 
 // Addresses of the hub, the namespace that joins the nodes.
 const (
-	HubIP        = "10.77.0.1"
-	BaseURL      = "http://" + HubIP
-	LoadBalancer = HubIP + ":6443"
+	HubIP   = "10.77.0.1"
+	BaseURL = "http://" + HubIP
+	// hubIPv6 takes its place in an IPv6 cluster.
+	hubIPv6 = "fd77::1"
 )
 
 // KubesprayEtcd is the etcd release that the Kubespray layouts pin.
 const KubesprayEtcd = "3.5.21"
 
-const maxPerRole = 9
+const (
+	maxPerRole  = 9
+	oldestMinor = 24
+)
 
 // Spec describes a cluster. An empty layout or version and zero control planes take their defaults.
 type Spec struct {
@@ -39,6 +44,10 @@ type Spec struct {
 	Workers int
 	// From is the version that runs. To is only served.
 	From, To string
+	// Via lists more versions to serve, for a walk over several.
+	Via []string
+	// IPv6 gives nodes, pods and services no other address. It needs the kubeadm layout.
+	IPv6 bool
 	// ExtraEtcd lists etcd releases to serve besides those that the layout needs.
 	ExtraEtcd []string
 }
@@ -67,8 +76,16 @@ func (s Spec) Complete() (Spec, error) {
 	if err != nil {
 		return s, fmt.Errorf("to: %w", err)
 	}
-	if from.LessThan(version.MustParseSemantic("1.31.0")) {
-		return s, fmt.Errorf("from: %s is older than 1.31, the first kubeadm to read the lab's v1beta4 files", from)
+	if from.Minor() < oldestMinor {
+		return s, fmt.Errorf("from: %s is older than 1.%d", from, oldestMinor)
+	}
+	for _, between := range s.Via {
+		if _, err := version.ParseSemantic(between); err != nil {
+			return s, fmt.Errorf("via: %w", err)
+		}
+	}
+	if s.IPv6 && s.Layout != Kubeadm {
+		return s, fmt.Errorf("IPv6 needs the layout %s", Kubeadm)
 	}
 	s.From, s.To = from.String(), to.String()
 	return s, nil
@@ -76,8 +93,28 @@ func (s Spec) Complete() (Spec, error) {
 
 // Name identifies the cluster that runs, leaving out what is only served.
 func (s Spec) Name() string {
-	return fmt.Sprintf("%s-%s-%dcp-%dw", s.Layout, s.From, s.ControlPlanes, s.Workers)
+	return fmt.Sprintf("%s-%s-%dcp-%dw-%s", s.Layout, s.From, s.ControlPlanes, s.Workers, map[bool]string{false: "ipv4", true: "ipv6"}[s.IPv6])
 }
+
+// Versions lists those that are served, starting with the one that runs.
+func (s Spec) Versions() []string { return slices.Concat([]string{s.From}, s.Via, []string{s.To}) }
+
+// Since reports whether the cluster starts at that minor version or a later one.
+func (s Spec) Since(minor int) bool { return MinorNumber(s.From) >= minor }
+
+// NeedsCrictl reports whether kubeadm still talks to the runtime through that program.
+func (s Spec) NeedsCrictl() bool { return !s.Since(32) }
+
+// HubIP is the address at which nodes reach the hub.
+func (s Spec) HubIP() string { return map[bool]string{false: HubIP, true: hubIPv6}[s.IPv6] }
+
+// BaseURL is that of the files and images that the hub serves.
+func (s Spec) BaseURL() string {
+	return map[bool]string{false: BaseURL, true: "http://[" + hubIPv6 + "]"}[s.IPv6]
+}
+
+// LoadBalancer is the host:port that spreads connections over the API servers.
+func (s Spec) LoadBalancer() string { return net.JoinHostPort(s.HubIP(), "6443") }
 
 // IsKubespray reports whether the nodes have Kubespray's files.
 func (s Spec) IsKubespray() bool { return s.Layout != Kubeadm }
@@ -93,6 +130,9 @@ type Node struct {
 	// A node is both ControlPlane and Worker in a cluster with no other workers.
 	ControlPlane, Worker bool
 }
+
+// APIServer is the host:port of a control-plane node's.
+func (n Node) APIServer() string { return net.JoinHostPort(n.IP, "6443") }
 
 // Nodes lists the control-plane nodes, then the workers.
 func (s Spec) Nodes() []Node {
@@ -117,6 +157,9 @@ func (s Spec) ControlPlaneNodes() []Node {
 }
 
 func (s Spec) node(prefix string, i, base int) Node {
+	if s.IPv6 {
+		return Node{Name: fmt.Sprint(prefix, i), IP: fmt.Sprint("fd77::", base+i), PodCIDR: fmt.Sprintf("fd78:0:0:%d::/64", base+i)}
+	}
 	pods := fmt.Sprintf("10.244.%d.0/24", base+i)
 	if s.IsKubespray() {
 		pods = fmt.Sprintf("10.233.%d.0/24", 64+base+i)
@@ -129,3 +172,6 @@ func Minor(v string) string {
 	parsed := version.MustParseSemantic(v)
 	return fmt.Sprintf("%d.%d", parsed.Major(), parsed.Minor())
 }
+
+// MinorNumber turns 1.34.3 into 34. The version must be valid.
+func MinorNumber(v string) int { return int(version.MustParseSemantic(v).Minor()) }

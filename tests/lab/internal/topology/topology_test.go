@@ -17,7 +17,8 @@ func TestComplete(t *testing.T) {
 		"0 to 9 workers":  {Workers: 10},
 		"from:":           {From: "1.33"},
 		"to:":             {To: "latest"},
-		"older than 1.31": {From: "1.30.2"},
+		"older than 1.24": {From: "1.23.6"},
+		"IPv6 needs":      {IPv6: true},
 	} {
 		_, err := spec.Complete()
 		assert.ErrorContains(t, err, want)

@@ -1,5 +1,6 @@
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
+localAPIEndpoint: {advertiseAddress: "{{.Node.IP}}"}
 {{- if .Node.Worker}}
 nodeRegistration: {taints: []}
 {{- end}}
@@ -7,8 +8,12 @@ nodeRegistration: {taints: []}
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: v{{.From}}
-controlPlaneEndpoint: {{.Endpoint}}
+controlPlaneEndpoint: "{{.Endpoint}}"
+{{- if .IPv6}}
+networking: {podSubnet: "fd78::/56", serviceSubnet: "fd79::/112"}
+{{- else}}
 networking: {podSubnet: 10.244.0.0/16}
+{{- end}}
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration

@@ -2,7 +2,7 @@ apiVersion: kubeadm.k8s.io/v1beta4
 kind: JoinConfiguration
 discovery:
   bootstrapToken:
-    apiServerEndpoint: {{.Endpoint}}
+    apiServerEndpoint: "{{.Endpoint}}"
     token: {{.Token}}
     unsafeSkipCAVerification: true
 {{- if .IsKubespray}}
@@ -10,7 +10,7 @@ caCertPath: /etc/kubernetes/ssl/ca.crt
 {{- end}}
 {{- if .Node.ControlPlane}}
 controlPlane:
-  localAPIEndpoint: {advertiseAddress: {{.Node.IP}}}
+  localAPIEndpoint: {advertiseAddress: "{{.Node.IP}}"}
 {{- if .Node.Worker}}
 nodeRegistration: {taints: []}
 {{- end}}

@@ -11,8 +11,12 @@ spec:
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
+{{- if .Since 26}}
         whenUnsatisfiable: DoNotSchedule
         nodeTaintsPolicy: Honor
+{{- else}}
+        whenUnsatisfiable: ScheduleAnyway
+{{- end}}
         labelSelector: {matchLabels: {app: web}}
       containers:
       - name: web

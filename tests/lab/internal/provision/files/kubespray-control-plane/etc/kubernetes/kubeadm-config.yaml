@@ -1,5 +1,8 @@
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
+{{- if not (.Since 31)}}
+skipPhases: [addon/coredns]
+{{- end}}
 localAPIEndpoint:
   advertiseAddress: "{{.Node.IP}}"
   bindPort: 6443

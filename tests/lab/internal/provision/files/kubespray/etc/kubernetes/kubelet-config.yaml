@@ -11,14 +11,19 @@ clusterDNS: [10.233.0.3]
 clusterDomain: cluster.local
 containerLogMaxFiles: 5
 containerLogMaxSize: 10Mi
+{{- if .Since 27}}
 containerRuntimeEndpoint: {{.CRISocket}}
+maxParallelImagePulls: 1
+{{- end}}
+{{- if .Since 35}}
+failCgroupV1: false
+{{- end}}
 eventRecordQPS: 50
 failSwapOn: True
 healthzBindAddress: 127.0.0.1
 healthzPort: 10248
 kubeReserved: {cpu: 100m, memory: 256Mi, ephemeral-storage: 500Mi, pid: "1000"}
 kubeletCgroups: /system.slice/kubelet.service
-maxParallelImagePulls: 1
 maxPods: 110
 nodeStatusUpdateFrequency: 10s
 podPidsLimit: -1
