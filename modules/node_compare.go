@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubelet"
 	"github.com/kuberefit/kuberefit/internal/preflight"
 	"github.com/kuberefit/kuberefit/internal/rollout"
@@ -16,6 +18,7 @@ type nodeCompareOptions struct {
 	overlayOptions
 	InventoryName   string   `json:"inventory_name" module:"required"`
 	Leftovers       []string `json:"leftovers"`
+	Unread          string   `json:"unread"`
 	FetchComponents bool     `json:"fetch_components"`
 }
 
@@ -33,7 +36,8 @@ func nodeCompare(ctx context.Context, call *module.Call) (module.Result, error) 
 		}
 		member := &rollout.Member{
 			Host: *machine.Host, InventoryName: options.InventoryName, Wants: options.Settings.Version, Leftovers: options.Leftovers,
-			Identity: laid.Identity, Marks: laid.Marks, Findings: laid.Findings, Unexplained: laid.Unexplained, KeyDigest: laid.KeyDigest,
+			Identity: laid.Identity, Marks: laid.Marks, Unexplained: laid.Unexplained, KeyDigest: laid.KeyDigest,
+			Findings: append(inventory.Misspelled(machine.Host.Name, strings.Fields(options.Unread)), laid.Findings...),
 		}
 		if member.Unrecorded, err = laid.Unrecorded(); err == nil {
 			member.Kubelet, err = kubelet.Observe(ctx, machine, laid)

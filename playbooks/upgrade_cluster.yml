@@ -1,6 +1,7 @@
 ---
 - name: Find the cluster's hosts
-  hosts: all
+  # An inventory that cannot be read would otherwise match no host, and succeed.
+  hosts: "{{ 'all' if groups.all else 'localhost' }}"
   gather_facts: false
   tags: [always]
   tasks:

@@ -48,6 +48,9 @@ func (d downloader) checksum(ctx context.Context, file *url.URL) (checksum, erro
 		text, err = io.ReadAll(io.LimitReader(body, checksumFileSize))
 		return err
 	})
+	if errors.Is(err, statusError(http.StatusNotFound)) {
+		return nil, fmt.Errorf("the site lacks this version, or else its checksum, and no checksum is set: %w", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("no checksum is set, and none could be fetched: %w", err)
 	}

@@ -37,18 +37,19 @@ func LeftoverPattern() string {
 
 // Leftovers says what a run leaves to Kubespray, and which of the variables that are set ask for it.
 func Leftovers(set []string, externalEtcd bool) []string {
-	var lines []string
+	var always, lines []string
 	for _, a := range areas {
+		if a.tag == "etcd" && !externalEtcd {
+			continue
+		}
+		if slices.Contains([]string{"etcd", "container-engine", "system-upgrade", "network", "apps"}, a.tag) {
+			always = append(always, a.what)
+		}
 		pattern := regexp.MustCompile("^(" + a.variables + ")$")
 		asking := slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(set), func(name string) bool { return !pattern.MatchString(name) }))))
-		line := fmt.Sprintf("%s (--tags %s)", a.what, a.tag)
-		switch {
-		case a.tag == "etcd" && !externalEtcd:
-		case len(asking) > 0:
-			lines = append(lines, line+", which these ask for: "+strings.Join(asking, ", "))
-		case slices.Contains([]string{"etcd", "container-engine", "system-upgrade", "network", "apps"}, a.tag):
-			lines = append(lines, line)
+		if len(asking) > 0 {
+			lines = append(lines, fmt.Sprintf("%s: for %s, run Kubespray with --tags %s", strings.Join(asking, ", "), a.what, a.tag))
 		}
 	}
-	return lines
+	return append(lines, "never checked or changed here: "+strings.Join(always, "; "))
 }

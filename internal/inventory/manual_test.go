@@ -41,6 +41,13 @@ func TestManualMatchesTheTable(t *testing.T) {
 func reference() string {
 	var text strings.Builder
 	for _, s := range sections() {
+		if !slices.ContainsFunc(s.rows, func(r row) bool { return r.rule == nil || r.gate != nil }) {
+			fmt.Fprintf(&text, "\n### %s\n\n| Variable | Meaning |\n|---|---|\n", s.title)
+			for _, r := range s.rows {
+				fmt.Fprintf(&text, "| `%s` | %s |\n", strings.Join(r.variables(), "`, `"), r.note)
+			}
+			continue
+		}
 		fmt.Fprintf(&text, "\n### %s\n\n| Variable | Sets | Needs | Kubespray's default |\n|---|---|---|---|\n", s.title)
 		for _, r := range s.rows {
 			names, needs := append([]string{r.name}, r.others...), ""

@@ -194,8 +194,13 @@ func TestTags(t *testing.T) {
 func TestLeftovers(t *testing.T) {
 	lines := Leftovers([]string{"containerd_version", "system_upgrade", "etcd_version"}, false)
 	assert.Subset(t, lines, []string{
-		"the container runtime (--tags container-engine), which these ask for: containerd_version",
-		"OS packages (--tags system-upgrade), which these ask for: system_upgrade",
+		"containerd_version: for the container runtime, run Kubespray with --tags container-engine",
+		"system_upgrade: for OS packages, run Kubespray with --tags system-upgrade",
 	})
 	assert.NotContains(t, fmt.Sprint(lines), "etcd")
+}
+
+func TestMisspelled(t *testing.T) {
+	found := Misspelled("w1", []string{"kube_verison", "kubelet_max_pod", "kube_pods_subnet_ipv4", "kube_owner", "ip6"})
+	assert.Equal(t, "[w1: kube_verison is not read; did you mean kube_version? [variable] w1: kubelet_max_pod is not read; did you mean kubelet_max_pods? [variable]]", fmt.Sprint(found))
 }

@@ -50,6 +50,7 @@ func TestSummaryFoldsNodes(t *testing.T) {
 
 Disruption
   cp1, cp2: restart kube-apiserver; no drain
+  cp1, cp2: a controller manager or scheduler that leads may also restart while its API server is away
   w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more: restart kubelet; no drain
 
 Control plane: cp1, cp2

@@ -14,6 +14,8 @@ const (
 	// The JSON plan has every name and every whole value.
 	longestNodeList = 12
 	longestValue    = 160
+
+	bystanders = "a controller manager or scheduler that leads may also restart while its API server is away"
 )
 
 type section struct {
@@ -106,7 +108,7 @@ func Report(done plan.Plan, took time.Duration) []string {
 	if sources := slices.DeleteFunc(changed.keys, func(source string) bool { return source == "" }); len(sources) > 0 {
 		lines = append(lines, "applied: "+strings.Join(sources, ", "))
 	}
-	return append(lines, disruption(done.Steps)...)
+	return append(lines, slices.DeleteFunc(disruption(done.Steps), func(line string) bool { return strings.HasSuffix(line, bystanders) })...)
 }
 
 // tally gathers the nodes that share a line, in the order of first appearance.
@@ -163,6 +165,9 @@ func disruption(steps []plan.Step) []string {
 			line = "roll " + strings.Join(processes, ", ")
 		}
 		all.add(line, node)
+		if slices.Contains(counts.keys, "kube-apiserver") && !slices.Contains(counts.keys, "kube-scheduler") {
+			all.add(bystanders, node)
+		}
 	}
 	return all.lines()
 }

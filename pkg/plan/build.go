@@ -23,6 +23,9 @@ func Build(cluster Cluster, goal Goal) Plan {
 	p := &planner{cluster: cluster, goal: goal, plan: Plan{From: cluster.Version, To: goal.Version, Steps: []Step{}}}
 	p.selectNodes()
 	p.check()
+	if slices.ContainsFunc(p.plan.Findings, func(f Finding) bool { return f.Blocking && f.Check == VersionCheck }) {
+		return p.plan // No steps lead to that version.
+	}
 
 	complete := len(p.apiServersLeftBehind()) == 0
 	if !goal.ControlPlaneOnly {
@@ -37,6 +40,7 @@ func Build(cluster Cluster, goal Goal) Plan {
 	if complete && !goal.ControlPlaneOnly {
 		p.kubelets()
 	}
+	p.warnOfDowntime()
 	return p.plan
 }
 

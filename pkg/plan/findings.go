@@ -214,3 +214,10 @@ func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 		p.warn(CertificateCheck, name, "due for renewal, which is off or up to an external CA: %s", strings.Join(state.ExpiringCertificates, ", "))
 	}
 }
+
+func (p *planner) warnOfDowntime() {
+	restart := slices.IndexFunc(p.plan.Steps, func(step Step) bool { return slices.Contains(step.Restarts, apiServer) })
+	if restart >= 0 && !slices.ContainsFunc(p.cluster.Nodes, func(node Node) bool { return node.ControlPlane != nil && node.Name != p.plan.Steps[restart].Node }) {
+		p.warn(HealthCheck, p.plan.Steps[restart].Node, "it has the only API server, so the API is away while that restarts; running pods carry on")
+	}
+}

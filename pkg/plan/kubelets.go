@@ -17,7 +17,6 @@ func (p *planner) kubelets() {
 		if newMinor {
 			reason = "the kubelet gets a new minor version"
 		}
-		// On the only node, evicted pods would have nowhere to go.
 		cordons := reason != "" && len(p.cluster.Nodes) > 1 && !p.goal.KeepSchedulable
 
 		switch {
@@ -25,6 +24,8 @@ func (p *planner) kubelets() {
 			add(Step{Action: CordonNode, Reason: reason + "; draining is switched off"})
 		case cordons:
 			add(Step{Action: Drain, Reason: reason})
+		case reason != "" && len(p.cluster.Nodes) == 1 && !p.skips(KubeletsPass):
+			p.warn(DrainCheck, node.Name, "it is not drained, since its pods have no other node to go to")
 		}
 		if tools := p.programChanges(node, "kubeadm", "kubectl"); len(tools) > 0 {
 			add(Step{Action: InstallTools, Reason: "they follow the cluster's version", Changes: tools})

@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 			waived := plan.Build(cluster, goal)
 			assert.NoError(t, waived.Err(), want)
 			assert.Len(t, waived.Findings, len(refused.Findings), want)
+			assert.Equal(t, goal.Waive[0] == plan.VersionCheck, len(refused.Steps) == 0 && len(waived.Steps) > 0, want)
 		}
 	}
 }
@@ -76,4 +77,10 @@ func TestLimitHoldsBackAddonsAndKubelets(t *testing.T) {
 	assert.NoError(t, planned.Err())
 	assert.Equal(t, "cp2: upgrade-apply", planned.Steps[len(planned.Steps)-1].String())
 	assert.Equal(t, "[addons and kubelets wait until the API servers on cp1 are at v1.34.3 too [skew]]", fmt.Sprint(planned.Findings))
+}
+
+func TestOnlyNodeIsWarnedOf(t *testing.T) {
+	planned := plan.Build(newCluster(1, 0, next), plan.Goal{Version: next})
+	assert.NoError(t, planned.Err())
+	assert.Regexp(t, "not drained.*the only API server", fmt.Sprint(planned.Findings))
 }

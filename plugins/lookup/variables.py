@@ -35,7 +35,8 @@ RETURN = """
 _raw:
   description:
     - The values in C(settings) and C(overlay); the reasons in C(unresolved); the names of those that only
-      Kubespray applies in C(leftovers); and in C(needs_facts), whether any refers to a fact that is missing.
+      Kubespray applies in C(leftovers), and of all others in C(unread); and in
+      C(needs_facts), whether any refers to a fact that is missing.
   type: list
   elements: dict
 """
@@ -44,6 +45,7 @@ PASSWORD_LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*['"](?:ansible\.\w+
 TEMPLATE = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 NAME = re.compile(r"[A-Za-z_]\w*")
 CONNECTION_VARIABLE = re.compile(r"ansible_(?:host|user|port|ssh_\w+|become\w*)")
+ANSIBLES = ("ansible_", "inventory_", "role_", "_")
 SWITCHED_OFF = ("false", "no", "off", "0", "", "none", "[]", "{}")
 
 
@@ -72,6 +74,8 @@ class LookupModule(LookupBase):
         names = {name for name in own if leftover.fullmatch(name)}
         values = self._evaluate_all(names, own)
         result["leftovers"] = sorted(name for name in names if str(values.get(name, True)).lower() not in SWITCHED_OFF)
+        read = ours.union(wanted["settings"], wanted["overlay"], names)
+        result["unread"] = " ".join(sorted(name for name in own if name not in read and not name.startswith(ANSIBLES)))
         return [result]
 
     def _evaluate_all(self, names: set[str], own: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,6 +27,9 @@ DOCUMENTATION:
       description: The names of the variables that only Kubespray applies, for the plan to list.
       type: list
       elements: str
+    unread:
+      description: The names of the host's other variables, separated by spaces. One that looks like a misspelling gets a warning.
+      type: str
     settings:
       description: The variables that steer a run, from the P(kuberefit.kubeadm.variables#lookup) lookup.
       type: dict

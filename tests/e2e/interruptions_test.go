@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +27,8 @@ const (
 	killModule   = "pkill -KILL -f '^/var/lib/kuberefit/modules/'"
 )
 
+func running(module string) string { return "pgrep -f '^/var/lib/kuberefit/modules/.*" + module + "'" }
+
 // interrupt starts a run, waits until a condition holds on a node, and does harm there. With no harm, the controller dies.
 func (c cluster) interrupt(node, condition, harm string) outcome {
 	c.t.Helper()
@@ -33,8 +36,8 @@ func (c cluster) interrupt(node, condition, harm string) outcome {
 	defer killController()
 	waiting, stopWaiting := context.WithCancel(ctx)
 	var run outcome
-	var running sync.WaitGroup
-	running.Go(func() {
+	var playing sync.WaitGroup
+	playing.Go(func() {
 		defer stopWaiting()
 		run = c.tryPlaybook(ctx, upgradePlaybook)
 	})
@@ -42,13 +45,16 @@ func (c cluster) interrupt(node, condition, harm string) outcome {
 	if harm == "" {
 		killController()
 	}
-	running.Wait()
+	playing.Wait()
 	require.Contains(c.t, string(output), "struck", run.text)
 	return run
 }
 
-// keepWriting creates objects until stop is called, which returns the names of those that the API acknowledged.
-func (c cluster) keepWriting() (stop func() []string) {
+// keepWriting creates objects until stop is called, which returns the names of those that the API acknowledged,
+// and the fewest etcd members that ran at one time.
+func (c cluster) keepWriting() (stop func() ([]string, int)) {
+	_, controlPlanes := c.nodes()
+	fewest := len(controlPlanes)
 	config, err := c.RESTConfig()
 	require.NoError(c.t, err)
 	config.Timeout = 5 * time.Second
@@ -64,13 +70,17 @@ func (c cluster) keepWriting() (stop func() []string) {
 			if err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusCreated {
 				names = append(names, name)
 			}
+			fewest = min(fewest, len(slices.DeleteFunc(slices.Clone(controlPlanes), func(node string) bool {
+				_, err := c.Process(node, lab.Etcd)
+				return err != nil
+			})))
 			time.Sleep(500 * time.Millisecond)
 		}
 	})
-	return func() []string {
+	return func() ([]string, int) {
 		cancel()
 		writing.Wait()
-		return names
+		return names, fewest
 	}
 }
 
@@ -82,14 +92,18 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		probes = append(probes, vars{"op": "replace", "path": "/spec/containers/0/" + probe + "Probe", "value": vars{"tcpSocket": vars{"port": 6443}, "failureThreshold": 24}})
 	}
 	c.set(vars{
-		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "refit_backups_kept": 2,
+		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "refit_backups_kept": 2, "kube_image_repo": "mirror.lab.test",
 		"kube_api_anonymous_auth": false, "kubeadm_patches": []vars{{"target": lab.APIServer, "type": "json", "patch": probes}},
 	})
 	c.kubectl("cordon w2")
 	stopWriting := c.keepWriting()
 
 	c.step("the controller dies while staging", func(_ *testing.T, c cluster) {
-		c.interrupt("w1", "pgrep -f '^/var/lib/kuberefit/modules/.*node_stage'", "")
+		c.interrupt("w1", running("node_stage"), "")
+		c.dropLock()
+	})
+	c.step("the module dies in the snapshot", func(t *testing.T, c cluster) {
+		require.Error(t, c.interrupt("cp1", running("cluster_backup"), killModule).err)
 		c.dropLock()
 	})
 	c.step("the module dies with etcd out of service", func(t *testing.T, c cluster) {
@@ -105,13 +119,17 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		c.eventually("cp2", "systemctl is-active kubelet ssh")
 		c.dropLock()
 	})
-	c.step("an SSH connection drops, and then the controller dies in a drain", func(t *testing.T, c cluster) {
+	c.step("an SSH connection drops, and then the module dies in the rollout of kube-proxy", func(t *testing.T, c cluster) {
 		var dropping sync.WaitGroup
 		dropping.Go(func() {
 			_, _ = c.Exec(t.Context(), "cp3", "sh", "-c", "until "+etcdIsParked+"; do sleep 0.1; done; pkill -f '^sshd: root'")
 		})
-		c.interrupt("cp1", "pgrep -f '^/var/lib/kuberefit/modules/.*node_drain'", "")
+		require.Error(t, c.interrupt("cp1", running("addons_update"), "sleep 5; "+killModule).err)
 		dropping.Wait()
+		c.dropLock()
+	})
+	c.step("the controller dies in a drain", func(_ *testing.T, c cluster) {
+		c.interrupt("cp1", "[ -n \"$(kubectl get node cp1 -o 'jsonpath={.spec.unschedulable}')\" ]", "")
 		c.dropLock()
 	})
 	c.step("the module dies around a new kubelet", func(t *testing.T, c cluster) {
@@ -126,13 +144,28 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		assert.Equal(t, "true", c.kubectl("get node w2 -o 'jsonpath={.spec.unschedulable}'"), "the operator's cordon stays")
 		c.kubectl("uncordon w2")
 		c.assertUpgraded()
+		pulls, err := os.ReadFile(c.HubLog())
+		require.NoError(t, err)
+		assert.NotContains(t, string(pulls), "v"+c.Spec.To+"?ns=registry.k8s.io", "the new version comes from the new registry alone")
 	})
 	c.step("every acknowledged write is there", func(t *testing.T, c cluster) {
-		written := stopWriting()
+		written, fewestMembers := stopWriting()
+		assert.Equal(t, 2, fewestMembers, "etcd kept its quorum")
 		require.Greater(t, len(written), 100)
 		assert.Subset(t, strings.Fields(c.kubectl("get configmaps -o 'jsonpath={..metadata.name}'")), written)
 		assert.Empty(t, c.sh("cp1", "find /var/lib/kuberefit/backups /var/lib/kuberefit/previous -perm /077"))
 	})
+}
+
+func TestFaultsOnIPv6(t *testing.T) {
+	c := start(t, lab.Spec{Layout: lab.Kubeadm, IPv6: true})
+	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": c.Spec.BaseURL(), "supplementary_addresses_in_ssl_keys": []string{"fd77::99"}})
+	require.Error(t, c.interrupt("cp2", etcdIsParked, killModule).err)
+	c.dropLock()
+	c.playbook()
+	c.assertUpgraded()
+	c.kubectl("--server 'https://[fd77::12]:6443' --tls-server-name fd77::99 get --raw /version")
+	c.assertNothingToDo()
 }
 
 // TestFaultsRestore carries out the manual's own commands.

@@ -32,6 +32,7 @@ kubelet_bind_address: "{{ ansible_eth0.ipv4.address }}"
 kubeadm_patches: {enabled: false, source_dir: "{{ inventory_dir }}/patches", dest_dir: "{{ kube_config_dir }}/patches"}
 kube_proxy_nodeport_addresses: "{%- if some_range is defined -%}[{{ some_range }}]{%- else -%}[]{%- endif -%}"
 containerd_version: 2.1.5
+kubelet_max_pod: 5
 system_upgrade: true
 calico_version: "{{ calico_checksums | first }}"
 `
@@ -65,9 +66,10 @@ func TestInventories(t *testing.T) {
 		defer c.useOldInventory()()
 		preview, steps := c.preview()
 		assert.Empty(t, steps, preview.text)
-		assert.Contains(t, preview.text, "(--tags container-engine), which these ask for: containerd_version")
-		assert.Contains(t, preview.text, "(--tags system-upgrade), which these ask for: system_upgrade")
-		assert.Contains(t, preview.text, "(--tags network), which these ask for: calico_version")
+		assert.Contains(t, preview.text, "containerd_version: for the container runtime, run Kubespray with --tags container-engine")
+		assert.Contains(t, preview.text, "system_upgrade: for OS packages")
+		assert.Contains(t, preview.text, "calico_version: for the network plugin")
+		assert.Contains(t, preview.text, "kubelet_max_pod is not read; did you mean kubelet_max_pods?")
 		assert.NoDirExists(t, filepath.Join(c.Inventory(), "credentials"))
 		assert.Contains(t, c.sh("cp1", "journalctl -u ssh -o cat | grep Accepted | tail -1"), "from 10.77.0.22")
 
@@ -127,6 +129,9 @@ func TestInventories(t *testing.T) {
 		c.sh("w2", "mv /etc/kubernetes/kubelet.conf /root/")
 		assert.Contains(t, c.failingPlaybook(), "has not joined")
 		c.sh("w2", "mv /root/kubelet.conf /etc/kubernetes/")
+		output, err := c.Hub(t.Context(), "ansible-playbook", "-i", "no-such-inventory", upgradePlaybook, "--check").CombinedOutput()
+		require.Error(t, err)
+		assert.Contains(t, string(output), "no host in the group kube_control_plane")
 		assert.Equal(t, before, c.fingerprint())
 	})
 

@@ -33,6 +33,7 @@
   kuberefit.kubeadm.node_compare:
     inventory_name: "{{ inventory_hostname }}"
     fetch_components: "{{ inventory_hostname == _refit_api_host }}"
+    unread: "{{ _refit_variables.unread }}"
     leftovers: "{{ _refit_variables.leftovers }}"
     settings: "{{ _refit_variables.settings }}"
     overlay: "{{ _refit_variables.overlay }}"

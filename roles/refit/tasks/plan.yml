@@ -24,13 +24,17 @@
 - name: Write the plan to files
   ansible.builtin.copy:
     content: "{{ _refit_plan.markdown if item == 'refit_plan_markdown_file' else _refit_plan.plan | to_nice_json }}"
-    dest: "{{ _refit_variables.settings[item] }}"
+    dest: "{{ _refit_path }}"
     mode: "0600"
   loop: "{{ ['refit_plan_file', 'refit_plan_markdown_file'] | select('in', _refit_variables.settings) }}"
+  loop_control:
+    label: "{{ _refit_path }}"
   delegate_to: localhost
   become: false
   vars:
     ansible_become: false
+    # A relative path would otherwise start at the playbook, inside the collection.
+    _refit_path: "{{ _refit_variables.settings[item] | expanduser | realpath }}"
   check_mode: false
   diff: false
   changed_when: false

@@ -106,7 +106,5 @@ func condaInstall(ctx context.Context, dir string, packages ...string) error {
 	return os.RemoveAll(prefix)
 }
 
-// currentRegistry renames the registry that kubeadm named before 1.25.
-func currentRegistry(ref string) string {
-	return strings.Replace(ref, "k8s.gcr.io/", "registry.k8s.io/", 1)
-}
+// currentRegistry gives one name to Kubernetes' registry, the one that kubeadm named before 1.25, and a mirror for tests.
+var currentRegistry = strings.NewReplacer("k8s.gcr.io/", "registry.k8s.io/", "mirror.lab.test/", "registry.k8s.io/").Replace
