@@ -11,6 +11,8 @@ SCRATCH := $(KUBEREFIT_CACHE)/checkouts/$(firstword $(shell echo '$(CURDIR)' | c
 ANSIBLE_CORE := 2.20.3
 GOLANGCI_LINT := 2.12.2
 SHELLCHECK := 0.11.0
+OLDER_ANSIBLE_CORES := 2.16.3 2.17.6 2.19.3
+KUBERNETES_RELEASES := 1.24.3 1.25.3 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3 1.35.12 1.36.8 1.37.3
 TOOL_PATH := $(TOOLS)/ansible-$(ANSIBLE_CORE)/bin:$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin:$(TOOLS)/shellcheck-$(SHELLCHECK)/bin
 
 VERSION := $(shell sed -n 's/^version: *//p' galaxy.yml)
@@ -27,8 +29,8 @@ export ANSIBLE_COLLECTIONS_PATH := $(SCRATCH)/collections
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-.PHONY: help env link go tools build dist lint lint-go lint-ansible lint-scripts \
-	test test-unit test-shipping test-molecule test-e2e test-faults demo clean
+.PHONY: help env link go tools build dist lab lint lint-go lint-ansible lint-scripts \
+	test test-unit test-shipping test-molecule test-cases test-contract test-ansible test-e2e test-faults test-matrix demo clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -49,6 +51,7 @@ tools: go link ## Install the pinned linters, Ansible and Kubernetes programs
 	$(call install-tool,ansible-$(ANSIBLE_CORE),python=3.12 ansible-core=$(ANSIBLE_CORE) molecule=25.12.0 ansible-lint=26.3.0 ruff=0.16.9 mypy=1.20.0)
 	$(call install-tool,golangci-lint-$(GOLANGCI_LINT),golangci-lint=$(GOLANGCI_LINT))
 	$(call install-tool,shellcheck-$(SHELLCHECK),shellcheck=$(SHELLCHECK))
+	$(call install-tool,qemu-10.2.2,qemu-execve-aarch64=10.2.2)
 	$(call install-tool,etcd-3.4.16,etcd=3.4.16)
 	$(call install-tool,kubernetes-1.34.3,kubernetes-server=1.34.3 kubernetes-client=1.34.3)
 	$(call install-tool,kubernetes-1.33.4,kubernetes-server=1.33.4)
@@ -93,20 +96,47 @@ test-unit: tools ## Run the Go tests with the race detector, some against a real
 test-shipping: dist ## Install the collection in each supported way and run it with real Ansible
 	cd tests && go test -tags shipping -count 1 -timeout 20m ./shipping/
 
-test-molecule: tools build ## Upgrade a lab cluster through Molecule (needs root)
-	cd tests && go build -o '$(SCRATCH)/lab' ./cmd/lab
-	'$(SCRATCH)/lab' run --layout kubespray -- molecule test -s upgrade
+LAB := '$(SCRATCH)/lab'
+lab-test = cd tests && go test -tags lab -count 1 -timeout 180m -p 1 -v
+
+lab: tools build
+	cd tests && go build -o $(LAB) ./cmd/lab
+
+test-molecule: lab ## Upgrade a lab cluster through Molecule (needs root)
+	$(LAB) run -- molecule test -s upgrade
+
+test-cases: lab ## Show and fix the faults that Kubespray's users reported, through Molecule (needs root)
+	$(LAB) run --control-planes 1 --workers 0 -- molecule test -s reconfigure
+	$(LAB) run --control-planes 1 --workers 0 -- molecule test -s half_upgraded
+	$(LAB) run -- molecule test -s kube_vip
+	$(LAB) run --from 1.29.4 --via 1.30.3 --via 1.31.4 --to 1.32.3 -- sh -ec 'for hop in 1.30.3 1.31.4 1.32.3; do HOP=$$hop molecule test -s config_api; done'
+	$(LAB) run --from 1.24.3 --to 1.25.3 -- molecule test -s taint_lost
+	$(LAB) run --from 1.24.3 --to 1.25.3 -- molecule test -s taint_kept
+
+test-contract: lab ## Hold configurations and command lines to every real kubeadm (needs root)
+	$(LAB) build $(addprefix --via ,$(KUBERNETES_RELEASES))
+	KUBEREFIT_KUBEADMS='$(KUBEREFIT_CACHE)/lab/artifacts/kubernetes-*/bin/kubeadm' go test -count 1 -v ./internal/kubeadm ./internal/inventory
+
+test-ansible: dist ## Run the shipping tests, the playbook and the roles with each ansible-core (needs root)
+	for core in $(OLDER_ANSIBLE_CORES); do \
+		scripts/install-tool.sh '$(TOOLS)'/ansible-$$core python=3.12 ansible-core=$$core; \
+		(cd tests && PATH='$(TOOLS)'/ansible-$$core/bin:$$PATH go test -tags shipping -count 1 -timeout 20m ./shipping/); \
+	done
+	$(lab-test) -run '^TestEveryAnsible' ./e2e/
 
 test-e2e: tools build ## Run the long end-to-end tests on lab clusters (needs root)
-	cd tests && go test -tags lab -count 1 -timeout 120m -p 1 -v -skip '^TestFaults' ./e2e/ ./lab/...
+	$(lab-test) -skip '^Test(Faults|Matrix|EveryAnsible)' ./e2e/ ./lab/...
 
 test-faults: tools build ## Inject faults into runs on lab clusters (needs root)
-	cd tests && go test -tags lab -count 1 -timeout 120m -v -run '^TestFaults' ./e2e/
+	$(lab-test) -run '^TestFaults' ./e2e/
+
+test-matrix: tools build ## Walk one lab cluster from 1.29 to 1.37 (needs root)
+	$(lab-test) -run '^TestMatrix' ./e2e/
 
 demo: tools build ## Start a lab cluster, then preview and run an upgrade (needs root)
 	cd tests && go run ./cmd/demo
 
-test: tools lint test-unit test-shipping ## Run the linters and every test but test-e2e and test-faults
+test: tools lint test-unit test-shipping ## Run the linters, test-unit, test-shipping and test-molecule
 ifeq ($(shell id -u),0)
 	@$(MAKE) test-molecule
 	@echo 'Passed: lint, test-unit, test-shipping, test-molecule.'

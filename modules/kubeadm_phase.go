@@ -37,6 +37,7 @@ func kubeadmPhase(ctx context.Context, call *module.Call) (module.Result, error)
 		return module.Result{Values: newKubeadmValues(nil, err)}, err
 	}
 	defer work.Close()
+	warnIfUntested(call, work.Tool)
 	if !call.CheckMode {
 		err = work.Run(ctx)
 	}

@@ -109,6 +109,7 @@ func (o *kubeadmUpgradeOptions) upgrade(ctx context.Context, call *module.Call, 
 		}
 		call.Warn("unverified: %s; this preview comes from the installed one", mismatch)
 	}
+	warnIfUntested(call, n.Tool)
 	desired, err := n.FromFile(ctx, file, target, controlplane.Choices{
 		PatchesDir: o.PatchesDir, SkipPhases: o.SkipPhases, IgnorePreflightErrors: o.IgnorePreflightErrors,
 		RenewCertificates: o.CertificateRenewal, UpgradeEtcd: o.EtcdUpgrade, Force: o.Force,

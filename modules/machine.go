@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/pkg/module"
@@ -53,7 +54,7 @@ func stageDir(call *module.Call, v version.Version) (dir string, discard func(),
 	if !call.CheckMode {
 		return node.DefaultState.StageDir(v), func() {}, nil
 	}
-	dir, err = os.MkdirTemp("", "kuberefit-")
+	dir, err = hostfs.ProgramDir()
 	return dir, func() { _ = os.RemoveAll(dir) }, err
 }
 

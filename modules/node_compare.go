@@ -36,7 +36,7 @@ func nodeCompare(ctx context.Context, call *module.Call) (module.Result, error) 
 		}
 		member := &rollout.Member{
 			Host: *machine.Host, InventoryName: options.InventoryName, Wants: options.Settings.Version, Leftovers: options.Leftovers,
-			Identity: laid.Identity, Marks: laid.Marks, Unexplained: laid.Unexplained, KeyDigest: laid.KeyDigest,
+			Identity: laid.Identity, Marks: laid.Marks, Unexplained: laid.Unexplained, KeyDigest: laid.KeyDigest, Hooks: rollout.HooksOf(options.Settings),
 			Findings: append(inventory.Misspelled(machine.Host.Name, strings.Fields(options.Unread)), laid.Findings...),
 		}
 		if member.Unrecorded, err = laid.Unrecorded(); err == nil {

@@ -32,6 +32,12 @@ func newKubeadmValues(tool *kubeadm.Tool, failure error) kubeadmValues {
 	return kubeadmValues{Restarted: []string{}, RC: output.Code, Stdout: output.Stdout, Stderr: output.Stderr}
 }
 
+func warnIfUntested(call *module.Call, tool *kubeadm.Tool) {
+	if warning := kubeadm.Untested(tool.Version); warning != "" {
+		call.Warn("%s", warning)
+	}
+}
+
 type stepValues struct {
 	kubeadmValues
 	Steps []string `json:"steps"`

@@ -98,6 +98,18 @@
         name: kuberefit.kubeadm.refit
         tasks_from: kubelet
 
+- name: Run hooks before the workers
+  hosts: "{{ hostvars.localhost._refit_hosts.before_workers | default('!all', true) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  tags: [always]
+  tasks:
+    - name: Run the hooks
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: before_workers
+
 - name: Update the workers' kubelets
   hosts: "{{ hostvars.localhost._refit_hosts.worker_kubelets | default('!all', true) }}"
   serial: "{{ hostvars.localhost._refit_serial | default(1) }}"

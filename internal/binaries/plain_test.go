@@ -159,7 +159,7 @@ func TestStageRefusesAndKeepsNothing(t *testing.T) {
 	}{
 		"checksum mismatch":                    {release(newKubelet + "touch " + ran), sha256Of(newKubelet)},
 		"reports version v1.34.2, not v1.34.3": {release(fakeProgram("kubelet", "1.34.2")), ""},
-		"the site lacks this version":                {map[string]string{kubeletPath: newKubelet}, ""},
+		"the site lacks this version":          {map[string]string{kubeletPath: newKubelet}, ""},
 		"does not hold a checksum":             {map[string]string{kubeletPath + ".sha256": "<html>"}, ""},
 		"kubelet: the server answered 404":     {nil, sha256Of(newKubelet)},
 		"the checksum is neither":              {release(newKubelet), "sha512:" + sha256Of(newKubelet)},

@@ -8,6 +8,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/addons"
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/nodetaint"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -40,7 +41,11 @@ func (r *run) beginUpgrade(ctx context.Context) error {
 }
 
 func (r *run) migrate(ctx context.Context, action plan.Action) error {
+	const dropsLegacyTaint = 25
 	err := r.beginUpgrade(ctx)
+	if err == nil && action == plan.UpgradeApply && r.desired.Upgrade.Version.Minor() == dropsLegacyTaint {
+		err = nodetaint.ReplaceLegacy(ctx, r.Client)
+	}
 	switch {
 	case err != nil:
 	case action == plan.UpgradeApply:

@@ -54,14 +54,23 @@ type Settings struct {
 	Waive       []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host"`
 	Snapshot    bool          `json:"refit_etcd_snapshot"`
 	BackupsKept int           `json:"refit_backups_kept"`
+
+	HooksBeforeDrain    []string `json:"refit_hooks_before_drain"`
+	HooksWhileDrained   []string `json:"refit_hooks_while_drained"`
+	PostUpgradeHooks    []string `json:"post_upgrade_hooks"`
+	HooksBeforeUncordon []string `json:"refit_hooks_before_uncordon"`
+	HooksAfterUncordon  []string `json:"refit_hooks_after_uncordon"`
+	HooksBeforeWorkers  []string `json:"refit_hooks_before_workers"`
+
 	// RunID is set by the playbook while it holds the cluster's lock.
 	RunID string `json:"refit_run_id"`
 
-	// The role and the action plugin read these. They are here so that a mistyped name is refused.
+	// The roles and the action plugin read these. They are here so that a mistyped name is refused.
 	PlanFile         string `json:"refit_plan_file"`
 	PlanMarkdownFile string `json:"refit_plan_markdown_file"`
 	FailOnDrift      bool   `json:"refit_fail_on_drift"`
 	ModuleCacheDir   string `json:"refit_module_cache_dir"`
+	LeastPrivilege   bool   `json:"refit_kube_vip_least_privilege"`
 	// Prune is read from the overlay.
 	Prune []string `json:"refit_prune"`
 

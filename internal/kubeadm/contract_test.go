@@ -1,8 +1,11 @@
 package kubeadm
 
 import (
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,13 +28,11 @@ apiServer: {extraArgs: {event-ttl: 2h}}
 `
 
 func eachRelease(t *testing.T, test func(t *testing.T, tool *Tool)) {
-	for _, release := range []string{"1.30.3", "1.33.4", "1.34.3"} {
-		t.Run(release, func(t *testing.T) {
-			tool, err := Open(t.Context(), kubetest.Program(t, "kubeadm", release))
-			require.NoError(t, err)
-			test(t, tool)
-		})
-	}
+	kubetest.EachKubeadm(t, func(t *testing.T, path string) {
+		tool, err := Open(t.Context(), path)
+		require.NoError(t, err)
+		test(t, tool)
+	})
 }
 
 func TestRender(t *testing.T) {
@@ -85,6 +86,43 @@ func TestTheTableMatchesTheBinaries(t *testing.T) {
 					assert.ErrorContains(t, err, "needs one of these after it")
 				}
 			}
+		}
+	})
+}
+
+// TestEveryCommandLineIsTaken gives the upgrade commands a kubeconfig that is not there, which each reads once it has accepted the rest.
+func TestEveryCommandLineIsTaken(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("kubeadm's upgrade commands need root")
+	}
+	server := kubetest.Start(t)
+	eachRelease(t, func(t *testing.T, tool *Tool) {
+		tool.Kubeconfig = filepath.Join(t.TempDir(), "absent.conf")
+		upgrade := Upgrade{
+			Version: tool.Version, Force: true, IgnorePreflightErrors: []string{"NumCPU"}, PatchesDir: t.TempDir(),
+			SkipPhases: []string{"addon/coredns", "addon/kube-proxy", "mark-control-plane", "bootstrap-token"}, KubeletOverrides: map[string]any{"maxPods": 9},
+		}
+		assert.ErrorContains(t, tool.CheckUpgrade(t.Context(), upgrade), "absent.conf")
+		assert.ErrorContains(t, tool.UpgradeNode(t.Context(), upgrade), "absent.conf")
+		if tool.release().applyPhases != nil { // The others get a kubeconfig of ours, and the same arguments as their check.
+			assert.ErrorContains(t, tool.UpgradeApply(t.Context(), server.Client, upgrade), "absent.conf")
+		}
+
+		file, err := config.Parse("test", []byte(configuration))
+		require.NoError(t, err)
+		certs := t.TempDir()
+		require.NoError(t, errors.Join(file.Find(config.Cluster).Set(tool.Version, "kubernetesVersion"), file.Find(config.Cluster).Set(certs, "certificatesDir")))
+		for _, name := range []string{"ca", "apiserver"} {
+			require.NoError(t, tool.IssueInto(t.Context(), file, certs, name))
+		}
+		require.NoError(t, tool.RunWith(t.Context(), file, "certs", "renew", "apiserver"))
+		images, err := tool.Images(t.Context(), file)
+		require.NoError(t, err)
+		assert.Subset(t, slices.Collect(maps.Keys(images)), []string{"kube-proxy", "coredns", "pause", "etcd"})
+		for configMap, phase := range map[string][]string{"kubeadm-config": {"upload-config", "kubeadm"}, "kube-proxy": {"addon", "kube-proxy"}} {
+			written, err := tool.Rehearse(t.Context(), server.Client, file, phase...)
+			require.NoError(t, err)
+			assert.Contains(t, written, configMap)
 		}
 	})
 }

@@ -4,9 +4,22 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-const oldestMinor = 24
+const (
+	oldestMinor = 24
+	newestMinor = 37
+)
+
+// Untested returns a warning for a version past the table's end, and otherwise "".
+func Untested(v version.Version) string {
+	if v.Minor() <= newestMinor {
+		return ""
+	}
+	return fmt.Sprintf("Kubernetes %s is newer than any that this kuberefit has been run with, and is treated like 1.%d", v, newestMinor)
+}
 
 // release is what differs between kubeadm's minor versions. The contract tests hold it to the real binaries.
 type release struct {

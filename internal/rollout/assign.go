@@ -15,6 +15,7 @@ type Work struct {
 	Images  []string      `json:"images"`
 	// Titles say in a few words what each pass does on the host.
 	Titles map[plan.Pass]string `json:"titles"`
+	Hooks  Hooks                `json:"hooks"`
 }
 
 // Assignment tells the playbook which hosts each play needs, in order.
@@ -26,6 +27,7 @@ type Assignment struct {
 	ControlPlane         []string                     `json:"control_plane"`
 	Addons               []string                     `json:"addons"`
 	ControlPlaneKubelets []string                     `json:"control_plane_kubelets"`
+	BeforeWorkers        []string                     `json:"before_workers"`
 	WorkerKubelets       []string                     `json:"worker_kubelets"`
 	Prune                []string                     `json:"prune"`
 	Verify               []string                     `json:"verify"`
@@ -35,7 +37,7 @@ type Assignment struct {
 // NoAssignment gives every play nothing to do.
 func NoAssignment() Assignment {
 	none := []string{}
-	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, none, none, map[string]Work{}}
+	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, none, none, none, map[string]Work{}}
 }
 
 // Assign translates a plan from nodes to inventory hosts.
@@ -72,13 +74,25 @@ func (r *Run) Assign(p plan.Plan) Assignment {
 			a.Prune = append(a.Prune, host)
 		}
 	}
+	for _, run := range r.hookRuns(p) {
+		host := members[run.Node].InventoryName
+		if a.Work[host] = a.Work[host].orNone(); run.Point == beforeWorkers {
+			a.BeforeWorkers = []string{host}
+		}
+		a.Work[host].Hooks[run.Point] = append(a.Work[host].Hooks[run.Point], run.File)
+	}
 	return a
 }
 
-func (w Work) with(step plan.Step) Work {
+func (w Work) orNone() Work {
 	if w.Titles == nil {
-		w = Work{Actions: []plan.Action{}, Images: []string{}, Titles: map[plan.Pass]string{}}
+		return Work{Actions: []plan.Action{}, Images: []string{}, Titles: map[plan.Pass]string{}, Hooks: Hooks{}}
 	}
+	return w
+}
+
+func (w Work) with(step plan.Step) Work {
+	w = w.orNone()
 	w.Images = append(w.Images, step.Images...)
 	if step.Pass == plan.KubeletsPass {
 		w.Actions = append(w.Actions, step.Action)

@@ -29,5 +29,6 @@ type Member struct {
 	Unexplained []string `json:"unexplained,omitempty"`
 	// Leftovers names the variables that ask for what only Kubespray does.
 	Leftovers []string `json:"leftovers,omitempty"`
+	Hooks     Hooks    `json:"hooks,omitempty"`
 	KeyDigest string   `json:"key_digest,omitempty"`
 }

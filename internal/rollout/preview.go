@@ -14,6 +14,7 @@ const previewFormat = 1
 type Preview struct {
 	Format int `json:"version"`
 	plan.Plan
+	Hooks []HookRun   `json:"hooks,omitempty"`
 	Drift []NodeDrift `json:"drift,omitempty"`
 	// Unexplained lists the flags that no variable accounts for.
 	Unexplained     []string `json:"unexplained,omitempty"`
@@ -28,7 +29,7 @@ type NodeDrift struct {
 
 // Preview completes a plan.
 func (r *Run) Preview(p plan.Plan) Preview {
-	preview := Preview{Format: previewFormat, Plan: p}
+	preview := Preview{Format: previewFormat, Plan: p, Hooks: r.hookRuns(p)}
 	var leftovers []string
 	var externalEtcd bool
 	for _, member := range r.Members {

@@ -13,6 +13,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/nodemarks"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -84,6 +85,9 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 	}
 	members := r.byName()
 	observed.Findings = slices.Clone(observed.Findings)
+	if warning := kubeadm.Untested(cmp.Or(goal.Version, observed.Version)); warning != "" {
+		observed.Findings = append(observed.Findings, plan.Finding{Check: plan.VersionCheck, Message: warning})
+	}
 	for _, member := range r.Members {
 		if twin := members[member.Name]; twin.InventoryName != member.InventoryName {
 			return plan.Plan{}, fmt.Errorf("the hosts %s and %s are both node %s", member.InventoryName, twin.InventoryName, member.Name)

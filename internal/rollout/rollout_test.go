@@ -92,3 +92,30 @@ func TestHostsMustAgree(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestHooksFollowThePlan(t *testing.T) {
+	run, observed := newRun("new", 3)
+	for i := range run.Members {
+		run.Members[i].Hooks = HooksOf(inventory.Settings{
+			HooksWhileDrained: []string{"reboot.yml"}, PostUpgradeHooks: []string{"theirs.yml"}, HooksBeforeUncordon: []string{"ours.yml"}, HooksBeforeWorkers: []string{"cni.yml"},
+		})
+	}
+	run.Members[2].Kubelet.DrainReason, run.Members[4].Kubelet.Changes = "pods cannot stay", nil
+	planned, err := run.Plan(observed)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"cp1: before workers: cni.yml", "w1: while drained: reboot.yml", "w1, w2: before uncordon: theirs.yml", "w1, w2: before uncordon: ours.yml"},
+		describeHooks(run.Preview(planned).Hooks))
+	assigned := run.Assign(planned)
+	assert.Equal(t, []string{"host-cp1"}, assigned.BeforeWorkers)
+	assert.Equal(t, Hooks{beforeUncordon: {"theirs.yml", "ours.yml"}}, assigned.Work["host-w2"].Hooks)
+}
+
+func TestAVersionPastTheTableIsWarnedOf(t *testing.T) {
+	for release, warned := range map[string]bool{"1.37.3": false, "1.38.0": true} {
+		run, observed := newRun("new", 0)
+		observed.Version = version.MustParse(release)
+		planned, err := run.Plan(observed)
+		require.NoError(t, err)
+		assert.Equal(t, warned, strings.Contains(fmt.Sprint(Warnings(planned)), "is treated like 1.37"), release)
+	}
+}

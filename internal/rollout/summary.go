@@ -57,6 +57,7 @@ func (p Preview) sections() []section {
 		drift.add(describeDrift(d), d.Node)
 	}
 	sections = append(sections,
+		section{"Hooks, whose tasks are not previewed", plain(describeHooks(p.Hooks))},
 		section{"Drift", plain(drift.lines())},
 		section{"Flags that no variable explains; refit_prune removes them", plain(p.Unexplained)},
 		section{"Left to Kubespray", plain(p.LeftToKubespray)},

@@ -1,19 +1,4 @@
 ---
-# `make test-molecule` runs this inside a lab cluster, whose inventory is in LAB_INVENTORY.
-prerun: false
-dependency:
-  name: galaxy
-  enabled: false
-ansible:
-  executor:
-    backend: ansible-playbook
-    args:
-      ansible_playbook:
-        - --inventory=${LAB_INVENTORY}
-        - --extra-vars=@${MOLECULE_SCENARIO_DIRECTORY}/vars/wanted.yml
+# The playbook takes a cluster to the next version, with a new flag.
 scenario:
-  test_sequence:
-    - check
-    - converge
-    - idempotence
-    - verify
+  test_sequence: [check, converge, idempotence, verify]

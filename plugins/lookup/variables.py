@@ -45,6 +45,7 @@ PASSWORD_LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*['"](?:ansible\.\w+
 TEMPLATE = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 NAME = re.compile(r"[A-Za-z_]\w*")
 CONNECTION_VARIABLE = re.compile(r"ansible_(?:host|user|port|ssh_\w+|become\w*)")
+HOOKS = re.compile(r"refit_hooks_\w+|post_upgrade_hooks")
 ANSIBLES = ("ansible_", "inventory_", "role_", "_")
 SWITCHED_OFF = ("false", "no", "off", "0", "", "none", "[]", "{}")
 
@@ -63,6 +64,8 @@ class LookupModule(LookupBase):
         ours = {name for name in own if name.startswith("refit_")}
         settings = self._evaluate_all(ours | set(wanted["settings"]), own)
         overlay = self._evaluate_all(set(wanted["overlay"]), own)
+        for name in filter(HOOKS.fullmatch, settings):
+            settings[name] = self._find_hooks(name, settings[name])
         self._read_patches(overlay.get("kubeadm_patches"))
         result = {
             "settings": settings,
@@ -114,6 +117,19 @@ class LookupModule(LookupBase):
             name == "ansible_facts" or (name not in self._variables and not CONNECTION_VARIABLE.fullmatch(name))
             for name in re.findall(r"\bansible_\w+", sources)
         )
+
+    def _find_hooks(self, name: str, files: Any) -> list[str]:
+        """Returns absolute paths. A missing file must not come to light with a node drained."""
+        start = Path(str(self._variables.get("inventory_dir") or Path.cwd()))
+        paths = [
+            start / Path(str(file)).expanduser() for file in (files if isinstance(files, list) else [files]) if file
+        ]
+        for path in paths:
+            if not path.is_file():
+                raise AnsibleError(
+                    f"{name}: {path} is not a file. A relative path starts in the inventory's directory."
+                )
+        return [str(path) for path in paths]
 
     def _read_patches(self, patches: Any) -> None:
         """Adds the controller's files to the older shape of kubeadm_patches."""

@@ -13,6 +13,7 @@ DOCUMENTATION:
       that is absent, skipped, disabled or not kubeadm's is left as it is, and kube-proxy keeps its server address.
     - At any version it restarts a component whose policy, configuration or kubeconfig file changed after it started, and
       renews the certificates when one has less than a third of its lifetime left.
+    - Before C(upgrade apply) of 1.25, every control-plane node with the legacy C(master) taint gets the C(control-plane) one.
     - It does not install programs, drain the node or restart the kubelet.
   author: The kuberefit authors
   attributes:

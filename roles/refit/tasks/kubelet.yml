@@ -5,6 +5,12 @@
     seconds: "{{ omit if upgrade_node_confirm | default(false) | bool else upgrade_node_pause_seconds }}"
   when: upgrade_node_confirm | default(false) | bool or upgrade_node_pause_seconds | default(0) | int > 0
 
+- name: Run the hooks before the drain
+  ansible.builtin.include_tasks: "{{ _refit_hook }}"
+  loop: "{{ _refit_work.hooks.before_drain | default([]) }}"
+  loop_control:
+    loop_var: _refit_hook
+
 - name: Cordon and drain {{ ansible_play_batch | join(', ') }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
@@ -26,13 +32,19 @@
   delegate_to: "{{ _refit_api_host }}"
   when: "'drain' in _refit_work.actions or 'cordon' in _refit_work.actions"
 
+- name: Run the hooks on the drained node
+  ansible.builtin.include_tasks: "{{ _refit_hook }}"
+  loop: "{{ _refit_work.hooks.while_drained | default([]) }}"
+  loop_control:
+    loop_var: _refit_hook
+
 - name: Renew the cluster's lock
   kuberefit.kubeadm.cluster_lock:
     state: held
     settings: "{{ _refit_variables.settings }}"
     peers: "{{ _refit_peers }}"
   delegate_to: "{{ _refit_api_host }}"
-  when: not _refit_info.node.api_endpoint and 'uncordon' not in _refit_work.actions
+  when: not _refit_info.node.api_endpoint and ('uncordon' not in _refit_work.actions or 'while_drained' in _refit_work.hooks)
 
 - name: Update {{ ansible_play_batch | join(', ') ~ ' - ' ~ _refit_work.titles.kubelets | default('nothing left to do') }}
   kuberefit.kubeadm.kubelet_upgrade:
@@ -48,6 +60,12 @@
     seconds: "{{ omit if upgrade_node_post_upgrade_confirm | default(false) | bool else upgrade_node_post_upgrade_pause_seconds }}"
   when: upgrade_node_post_upgrade_confirm | default(false) | bool or upgrade_node_post_upgrade_pause_seconds | default(0) | int > 0
 
+- name: Run the hooks before the uncordon
+  ansible.builtin.include_tasks: "{{ _refit_hook }}"
+  loop: "{{ _refit_work.hooks.before_uncordon | default([]) }}"
+  loop_control:
+    loop_var: _refit_hook
+
 - name: Uncordon {{ ansible_play_batch | join(', ') }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
@@ -56,3 +74,9 @@
     timeout: "{{ refit_timeout | default(omit) }}"
   delegate_to: "{{ _refit_api_host }}"
   when: "'uncordon' in _refit_work.actions"
+
+- name: Run the hooks after the uncordon
+  ansible.builtin.include_tasks: "{{ _refit_hook }}"
+  loop: "{{ _refit_work.hooks.after_uncordon | default([]) }}"
+  loop_control:
+    loop_var: _refit_hook

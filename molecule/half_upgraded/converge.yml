@@ -1,0 +1,3 @@
+---
+- name: Upgrade the cluster
+  ansible.builtin.import_playbook: kuberefit.kubeadm.upgrade_cluster

@@ -1,0 +1,2 @@
+---
+kubeadm_config: /etc/kubernetes/kubeadm-config.yaml

@@ -1,0 +1,3 @@
+---
+- name: Reconfigure
+  ansible.builtin.import_playbook: ../shared/upgrade_role.yml
