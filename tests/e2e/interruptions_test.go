@@ -115,8 +115,10 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		require.Error(t, c.interrupt("cp1", "pgrep "+kubeadm, "sleep 0.3; pkill -KILL "+kubeadm).err)
 	})
 	c.step("a node loses power in the middle of its swap", func(t *testing.T, c cluster) {
+		// A lab node is back in seconds, and the same run would connect again and finish.
+		c.sh("cp2", "systemctl mask ssh")
 		require.Error(t, c.interrupt("cp2", etcdIsParked, "systemctl reboot --force --force").err)
-		c.eventually("cp2", "systemctl is-active kubelet ssh")
+		c.eventually("cp2", "systemctl unmask ssh; systemctl start ssh; systemctl is-active kubelet")
 		c.dropLock()
 	})
 	c.step("an SSH connection drops, and then the module dies in the rollout of kube-proxy", func(t *testing.T, c cluster) {
