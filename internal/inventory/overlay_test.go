@@ -201,6 +201,6 @@ func TestLeftovers(t *testing.T) {
 }
 
 func TestMisspelled(t *testing.T) {
-	found := Misspelled("w1", []string{"kube_verison", "kubelet_max_pod", "kube_pods_subnet_ipv4", "kube_owner", "ip6"})
-	assert.Equal(t, "[w1: kube_verison is not read; did you mean kube_version? [variable] w1: kubelet_max_pod is not read; did you mean kubelet_max_pods? [variable]]", fmt.Sprint(found))
+	found := Misspelled("w1", []string{"kube_vesrion", "kubelet_max_pod", "kube_pods_subnet_ipv4", "kube_owner", "ip6"})
+	assert.Equal(t, "[w1: kube_vesrion is not read; did you mean kube_version? [variable] w1: kubelet_max_pod is not read; did you mean kubelet_max_pods? [variable]]", fmt.Sprint(found))
 }
