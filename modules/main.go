@@ -1,7 +1,13 @@
 // Command modules is every Ansible module of the collection in one program.
 package main
 
-import "github.com/kuberefit/kuberefit/pkg/module"
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/pkg/module"
+)
 
 var handlers = map[string]module.Handler{
 	// One line per module, in alphabetical order.
@@ -25,4 +31,21 @@ var handlers = map[string]module.Handler{
 	"upgrade_plan":         upgradePlan,
 }
 
-func main() { module.Main(handlers) }
+func main() {
+	for name, handler := range handlers {
+		handlers[name] = namingVariables(handler)
+	}
+	module.Main(handlers)
+}
+
+// namingVariables words a mistake in the settings option as the operator knows it: in a variable of the inventory.
+func namingVariables(handler module.Handler) module.Handler {
+	const option = "option settings."
+	return func(ctx context.Context, call *module.Call) (module.Result, error) {
+		result, err := handler(ctx, call)
+		if err != nil && strings.Contains(err.Error(), option) {
+			err = errors.New(strings.ReplaceAll(err.Error(), option, "variable "))
+		}
+		return result, err
+	}
+}

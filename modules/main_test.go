@@ -19,6 +19,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func TestAMistakeInTheSettingsNamesTheVariable(t *testing.T) {
+	answer := runModule(t, "node_prune", map[string]any{"_ansible_check_mode": true, "settings": map[string]any{"refit_timeuot": "1m", "refit_backups_kept": "many"}})
+	require.Contains(t, answer["msg"], "unknown variable refit_timeuot: did you mean refit_timeout?")
+	require.Contains(t, answer["msg"], "variable refit_backups_kept: ")
+}
+
 // runModule runs a module in a process of its own, as Ansible does, and returns its answer.
 func runModule(t *testing.T, name string, options map[string]any) map[string]any {
 	t.Helper()
