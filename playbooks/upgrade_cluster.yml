@@ -24,11 +24,13 @@
         tasks_from: plan
 
 # From here on the plan names the hosts and their order. It names none in check mode, and "!all" matches none.
+# any_errors_fatal alone would go on to the next play after a host that has become unreachable.
 - name: Stage programs and images
   hosts: "{{ hostvars.localhost._refit_hosts.stage | default('!all', true) }}"
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Stage
@@ -41,6 +43,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Protect
@@ -53,6 +56,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Update labels and taints
@@ -66,6 +70,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Update the node
@@ -78,6 +83,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Update the addons
@@ -91,6 +97,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Upgrade the kubelet
@@ -103,6 +110,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Run the hooks
@@ -116,6 +124,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Upgrade the kubelet
@@ -128,6 +137,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Verify
@@ -140,6 +150,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
+  max_fail_percentage: 0
   tags: [always]
   tasks:
     - name: Release the lock

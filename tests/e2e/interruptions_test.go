@@ -95,7 +95,7 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "refit_backups_kept": 2, "kube_image_repo": "mirror.lab.test",
 		"kube_api_anonymous_auth": false, "kubeadm_patches": []vars{{"target": lab.APIServer, "type": "json", "patch": probes}},
 	})
-	c.kubectl("cordon w2")
+	c.kubectl("cordon cp3")
 	stopWriting := c.keepWriting()
 
 	c.step("the controller dies while staging", func(_ *testing.T, c cluster) {
@@ -117,7 +117,10 @@ func TestFaultsThatInterrupt(t *testing.T) {
 	c.step("a node loses power in the middle of its swap", func(t *testing.T, c cluster) {
 		// A lab node is back in seconds, and the same run would connect again and finish.
 		c.sh("cp2", "systemctl mask ssh")
-		require.Error(t, c.interrupt("cp2", etcdIsParked, "systemctl reboot --force --force").err)
+		run := c.interrupt("cp2", etcdIsParked, "systemctl reboot --force --force")
+		require.Error(t, run.err)
+		assert.Contains(t, run.text, "The run did not finish on cp2")
+		assert.NotContains(t, run.text, "Update cp3")
 		c.eventually("cp2", "systemctl unmask ssh; systemctl start ssh; systemctl is-active kubelet")
 		c.dropLock()
 	})
@@ -143,8 +146,8 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		defer os.Remove(reordered)
 		run := c.playbook()
 		assert.NotContains(t, run.steps(), "cp1: replace-kubelet")
-		assert.Equal(t, "true", c.kubectl("get node w2 -o 'jsonpath={.spec.unschedulable}'"), "the operator's cordon stays")
-		c.kubectl("uncordon w2")
+		assert.Equal(t, "true", c.kubectl("get node cp3 -o 'jsonpath={.spec.unschedulable}'"), "the operator's cordon stays")
+		c.kubectl("uncordon cp3")
 		c.assertUpgraded()
 		pulls, err := os.ReadFile(c.HubLog())
 		require.NoError(t, err)

@@ -1,4 +1,7 @@
 ---
+- name: Check on the earlier hosts
+  ansible.builtin.import_tasks: next_batch.yml
+
 - name: Update {{ inventory_hostname ~ ' - ' ~ _refit_work.titles['control-plane'] }}
   kuberefit.kubeadm.control_plane_update:
     settings: "{{ _refit_variables.settings }}"

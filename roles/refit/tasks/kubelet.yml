@@ -1,4 +1,7 @@
 ---
+- name: Check on the earlier hosts
+  ansible.builtin.import_tasks: next_batch.yml
+
 - name: Pause before the node
   ansible.builtin.pause:
     prompt: "{{ ('Press Enter to update ' ~ ansible_play_batch | join(', ')) if upgrade_node_confirm | default(false) | bool else omit }}"
