@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,7 +11,11 @@ import (
 	"time"
 )
 
-const apiInterval = 250 * time.Millisecond
+const (
+	apiInterval = 250 * time.Millisecond
+	// etcdPatience is that of kubeadm's readiness probe. When etcd's leadership moves, every server may fail one check.
+	etcdPatience = 3 * time.Second
+)
 
 // apiWatch asks all API servers at once whether they are ready, round after round.
 type apiWatch struct {
@@ -19,6 +24,8 @@ type apiWatch struct {
 	outages []Outage
 	// previous is the last round's failures.
 	previous map[string]string
+	// failingSince has the start of each of them.
+	failingSince map[string]time.Time
 }
 
 func (w *apiWatch) run(ctx context.Context) {
@@ -50,10 +57,20 @@ func (w *apiWatch) record(asked, answered time.Time, down map[string]string) {
 		}
 		w.outages[len(w.outages)-1].Until = answered
 	}
-	w.most, w.previous = max(w.most, len(down)), down
+	count, since := 0, map[string]time.Time{}
+	for node, reason := range down {
+		since[node] = cmp.Or(w.failingSince[node], asked)
+		if !onlyEtcd.MatchString(reason) || answered.Sub(since[node]) >= etcdPatience {
+			count++
+		}
+	}
+	w.most, w.previous, w.failingSince = max(w.most, count), down, since
 }
 
-var failedCheck = regexp.MustCompile(`\[-\]\S+`)
+var (
+	failedCheck = regexp.MustCompile(`\[-\]\S+`)
+	onlyEtcd    = regexp.MustCompile(`^(\[-\]etcd(-readiness)? ?)+$`)
+)
 
 // briefReason keeps only the failed checks of /readyz's long answer.
 func briefReason(err error) string {

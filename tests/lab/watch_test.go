@@ -76,6 +76,16 @@ func TestOutagesMergeWhileTheSameServersAreDown(t *testing.T) {
 	assert.Equal(t, []Outage{{at(11), at(22), one}, {at(31), at(32), two}, {at(51), at(52), two}}, w.outages)
 }
 
+func TestAFailedEtcdCheckCountsOnceItLasts(t *testing.T) {
+	var w apiWatch
+	down := map[string]string{"cp1": "[-]etcd", "cp2": "[-]etcd [-]etcd-readiness", "cp3": "[-]etcd [-]shutdown"}
+	w.record(at(1), at(2), down)
+	assert.Equal(t, 1, w.most)
+	assert.Len(t, w.outages[0].Reasons, 3)
+	w.record(at(3), at(4), down)
+	assert.Equal(t, 3, w.most)
+}
+
 func TestWebWatchRemembersTheDip(t *testing.T) {
 	a, b, c := readyPod("web", 1, at(1)), readyPod("web", 2, at(1)), readyPod("web", 3, at(1))
 	w := webWatch{ready: map[types.UID]bool{a.UID: true, b.UID: true}, fewest: 2}
