@@ -97,6 +97,7 @@ test-shipping: dist ## Install the collection in each supported way and run it w
 	cd tests && go test -tags shipping -count 1 -timeout 20m ./shipping/
 
 LAB := '$(SCRATCH)/lab'
+TWO_CONTROL_PLANES := --layout kubespray-host-etcd --control-planes 2
 lab-test = cd tests && go test -tags lab -count 1 -timeout 180m -p 1 -v
 
 lab: tools build
@@ -106,12 +107,12 @@ test-molecule: lab ## Upgrade a lab cluster through Molecule (needs root)
 	$(LAB) run -- molecule test -s upgrade
 
 test-cases: lab ## Show and fix the faults that Kubespray's users reported, through Molecule (needs root)
-	$(LAB) run --control-planes 1 --workers 0 -- molecule test -s reconfigure
-	$(LAB) run --control-planes 1 --workers 0 -- molecule test -s half_upgraded
+	$(LAB) run --control-planes 1 --workers 0 -- sh -ec 'molecule test -s reconfigure; molecule test -s half_upgraded'
 	$(LAB) run -- molecule test -s kube_vip
-	$(LAB) run --from 1.29.4 --via 1.30.3 --via 1.31.4 --to 1.32.3 -- sh -ec 'for hop in 1.30.3 1.31.4 1.32.3; do HOP=$$hop molecule test -s config_api; done'
-	$(LAB) run --from 1.24.3 --to 1.25.3 -- molecule test -s taint_lost
-	$(LAB) run --from 1.24.3 --to 1.25.3 -- molecule test -s taint_kept
+	$(LAB) run $(TWO_CONTROL_PLANES) --workers 0 --from 1.29.4 --via 1.30.3 --via 1.31.4 --to 1.32.3 -- \
+		sh -ec 'for hop in 1.30.3 1.31.4 1.32.3; do HOP=$$hop molecule test -s config_api; done'
+	$(LAB) run $(TWO_CONTROL_PLANES) --from 1.24.3 --to 1.25.3 -- molecule test -s taint_lost
+	$(LAB) run $(TWO_CONTROL_PLANES) --from 1.24.3 --to 1.25.3 -- molecule test -s taint_kept
 
 test-contract: lab ## Hold configurations and command lines to every real kubeadm (needs root)
 	$(LAB) build $(addprefix --via ,$(KUBERNETES_RELEASES))
