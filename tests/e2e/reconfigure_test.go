@@ -272,7 +272,8 @@ func TestReconfigure(t *testing.T) {
 		assert.NotContains(t, c.seenBy("cp2", lab.Scheduler, "/etc/kubernetes/kubescheduler-config.yaml"), "profiles")
 		c.eventually("w2", "ss -ltn | grep -q :10249")
 		assert.Equal(t, "theirs", c.kubectl("get node w1 -o 'jsonpath={.metadata.labels.tier} {.spec.taints[*].key}'"))
-		assert.Empty(t, c.sh("cp2", "cd /etc/kubernetes; find patches audit-policy admission-controls tracing ./*webhook* ./apiserver-* -type f 2>/dev/null || true"))
+		// The empty files in admission-controls are mount points that the runtime made.
+		assert.Empty(t, c.sh("cp2", "cd /etc/kubernetes; find patches audit-policy admission-controls tracing ./*webhook* ./apiserver-* -type f -size +0 2>/dev/null || true"))
 		assert.Contains(t, vip(c, "cp2"), "address=10.77.0.100")
 		c.kubectl("get secret hidden")
 		c.assertNothingToDo()
