@@ -98,21 +98,23 @@ test-shipping: dist ## Install the collection in each supported way and run it w
 
 LAB := '$(SCRATCH)/lab'
 TWO_CONTROL_PLANES := --layout kubespray-host-etcd --control-planes 2
+# Molecule finds this file by itself only in a git checkout. Without it a scenario has no hosts, and passes.
+MOLECULE := molecule --base-config .config/molecule/config.yml
 lab-test = cd tests && go test -tags lab -count 1 -timeout 180m -p 1 -v
 
 lab: tools build
 	cd tests && go build -o $(LAB) ./cmd/lab
 
 test-molecule: lab ## Upgrade a lab cluster through Molecule (needs root)
-	$(LAB) run -- molecule test -s upgrade
+	$(LAB) run -- $(MOLECULE) test -s upgrade
 
 test-cases: lab ## Show and fix the faults that Kubespray's users reported, through Molecule (needs root)
-	$(LAB) run --control-planes 1 --workers 0 -- sh -ec 'molecule test -s reconfigure; molecule test -s half_upgraded'
-	$(LAB) run -- molecule test -s kube_vip
+	$(LAB) run --control-planes 1 --workers 0 -- sh -ec '$(MOLECULE) test -s reconfigure; $(MOLECULE) test -s half_upgraded'
+	$(LAB) run -- $(MOLECULE) test -s kube_vip
 	$(LAB) run $(TWO_CONTROL_PLANES) --workers 0 --from 1.29.4 --via 1.30.3 --via 1.31.4 --to 1.32.3 -- \
-		sh -ec 'for hop in 1.30.3 1.31.4 1.32.3; do HOP=$$hop molecule test -s config_api; done'
-	$(LAB) run $(TWO_CONTROL_PLANES) --from 1.24.3 --to 1.25.3 -- molecule test -s taint_lost
-	$(LAB) run $(TWO_CONTROL_PLANES) --from 1.24.3 --to 1.25.3 -- molecule test -s taint_kept
+		sh -ec 'for hop in 1.30.3 1.31.4 1.32.3; do HOP=$$hop $(MOLECULE) test -s config_api; done'
+	$(LAB) run $(TWO_CONTROL_PLANES) --from 1.24.3 --to 1.25.3 -- $(MOLECULE) test -s taint_lost
+	$(LAB) run $(TWO_CONTROL_PLANES) --from 1.24.3 --to 1.25.3 -- $(MOLECULE) test -s taint_kept
 
 test-contract: lab ## Hold configurations and command lines to every real kubeadm (needs root)
 	$(LAB) build $(addprefix --via ,$(KUBERNETES_RELEASES))
