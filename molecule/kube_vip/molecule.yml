@@ -1,4 +1,5 @@
 ---
 # Kubespray 11422: admin.conf cannot take kube-vip's lease while the first node starts.
 scenario:
-  test_sequence: [prepare, converge, idempotence, verify, side_effect]
+  # destroy only has Molecule forget that it prepared an earlier cluster.
+  test_sequence: [destroy, prepare, converge, idempotence, verify, side_effect]
