@@ -70,7 +70,7 @@ func TestTheARMBinaryRunsUnderEmulation(t *testing.T) {
 	emulators := glob(t, filepath.Join(os.Getenv("KUBEREFIT_CACHE"), "tools/qemu-*/bin/qemu-execve-aarch64"))
 	require.NotEmpty(t, emulators, "run `make tools`")
 	manifest := c.write("kube-vip.yml", "kind: Pod\nspec:\n  containers: [{volumeMounts: [{name: k, mountPath: /etc/kubernetes/admin.conf}]}]\n  volumes: [{name: k, hostPath: {path: /old}}]\n")
-	options := c.write("options.json", fmt.Sprintf(`{"first_control_plane": "yes", "kube_config_dir": %q, "kubelet_config": "/absent", "manifest": %q}`, c.dir, manifest))
+	options := c.write("options.json", fmt.Sprintf(`{"_ansible_module_name": "kube_vip_kubeconfig", "first_control_plane": "yes", "kube_config_dir": %q, "kubelet_config": "/absent", "manifest": %q}`, c.dir, manifest))
 	assert.Contains(t, c.run(emulators[0], checkout+"/dist/library/linux-arm64/kube_vip_kubeconfig", options), `"changed":true`)
 	assert.Contains(t, read(t, manifest), c.dir+"/super-admin.conf")
 }
