@@ -71,7 +71,7 @@ func (m *Machine) Kubeadm(ctx context.Context, path string, stored *config.Docum
 	if err != nil {
 		return nil, err
 	}
-	tool.Kubeconfig, tool.BinDir = m.Kubeconfig, filepath.Dir(m.Host.Program("kubelet").Path)
+	tool.Kubeconfig, tool.KubeletKubeconfig, tool.BinDir = m.Kubeconfig, node.KubeletConf, filepath.Dir(m.Host.Program("kubelet").Path)
 	tool.Timeout = max(tool.Timeout, m.Timeout)
 
 	var configured []corev1.EnvVar

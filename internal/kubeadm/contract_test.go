@@ -98,6 +98,7 @@ func TestEveryCommandLineIsTaken(t *testing.T) {
 	server := kubetest.Start(t)
 	eachRelease(t, func(t *testing.T, tool *Tool) {
 		tool.Kubeconfig = filepath.Join(t.TempDir(), "absent.conf")
+		tool.KubeletKubeconfig = tool.Kubeconfig
 		upgrade := Upgrade{
 			Version: tool.Version, Force: true, IgnorePreflightErrors: []string{"NumCPU"}, PatchesDir: t.TempDir(),
 			SkipPhases: []string{"addon/coredns", "addon/kube-proxy", "mark-control-plane", "bootstrap-token"}, KubeletOverrides: map[string]any{"maxPods": 9},

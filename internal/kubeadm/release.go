@@ -30,6 +30,8 @@ type release struct {
 	kubeletPatches bool
 	// upgradeConfig is true when the upgrade commands take an UpgradeConfiguration together with --yes.
 	upgradeConfig bool
+	// nodeAsKubelet is true when `upgrade node` may take the user of its kubeconfig for the node's name.
+	nodeAsKubelet bool
 	// applyPhases and nodePhases are the names that --skip-phases takes; `apply` has none at first.
 	applyPhases, nodePhases []string
 }
@@ -48,9 +50,10 @@ var (
 			}),
 		},
 		{since: 31, etcdDryRun: true, kubeletPatches: true, upgradeConfig: true, nodePhases: nodePhases},
-		{since: 26, etcdDryRun: true, kubeletPatches: true, nodePhases: nodePhases},
-		{since: 25, kubeletPatches: true, nodePhases: nodePhases},
-		{since: oldestMinor, nodePhases: nodePhases},
+		{since: 29, etcdDryRun: true, kubeletPatches: true, nodePhases: nodePhases},
+		{since: 26, etcdDryRun: true, kubeletPatches: true, nodeAsKubelet: true, nodePhases: nodePhases},
+		{since: 25, kubeletPatches: true, nodeAsKubelet: true, nodePhases: nodePhases},
+		{since: oldestMinor, nodeAsKubelet: true, nodePhases: nodePhases},
 	}
 
 	// installPhases only exist in `init` and `join`. People share one skip list between all commands.

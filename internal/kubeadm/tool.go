@@ -24,6 +24,8 @@ type Tool struct {
 	Version version.Version
 	// Kubeconfig is the credential for the commands that talk to the cluster; empty leaves the choice to kubeadm.
 	Kubeconfig string
+	// KubeletKubeconfig takes its place where kubeadm reads the node's name from the credential.
+	KubeletKubeconfig string
 	// BinDir goes first on PATH, where kubeadm looks for the kubelet.
 	BinDir string
 	// ProxyEnv replaces the caller's proxy variables, which kubeadm would copy into manifests.

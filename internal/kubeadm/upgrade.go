@@ -104,7 +104,11 @@ func (t *Tool) UpgradeNode(ctx context.Context, u Upgrade) error {
 		if err != nil {
 			return err
 		}
-		return t.Run(ctx, slices.Concat([]string{"upgrade", "node"}, settings, skipArgs(t.release().nodePhases, u.SkipPhases), t.KubeconfigArgs())...)
+		credential := t.KubeconfigArgs()
+		if t.release().nodeAsKubelet {
+			credential = []string{"--kubeconfig", t.KubeletKubeconfig}
+		}
+		return t.Run(ctx, slices.Concat([]string{"upgrade", "node"}, settings, skipArgs(t.release().nodePhases, u.SkipPhases), credential)...)
 	})
 }
 
