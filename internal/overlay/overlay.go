@@ -78,6 +78,10 @@ func (o *Overlay) serviceRanges(ctx context.Context) (string, error) {
 	const patience = 30 * time.Second
 	client := o.source.Client
 	if client == nil {
+		// A control-plane node's kubelet is configured while its API server is out of service.
+		if own := o.source.Host.Context["kube_service_subnets"]; own != "" {
+			return own, nil
+		}
 		var err error
 		if client, err = cluster.Connect(ctx, o.source.Host.Kubeconfig(), patience, o.source.Host.APIEndpoint); err != nil {
 			return "", err

@@ -30,7 +30,7 @@ func TestMatrix(t *testing.T) {
 		c.step(hop.kubernetes, func(t *testing.T, c cluster) {
 			c.Spec.To = hop.kubernetes
 			flag := fmt.Sprintf("%dh", i+2)
-			variables := vars{"kube_version": hop.kubernetes, "etcd_version": hop.etcd, "kube_apiserver_node_port_range": portRange, "event_ttl_duration": flag}
+			variables := vars{"kube_version": hop.kubernetes, "etcd_version": hop.etcd, "kube_apiserver_node_port_range": portRange, "event_ttl_duration": flag, "dns_mode": "coredns"}
 			if hop.kubernetes >= "1.35" { // The lab's machine may have cgroup v1.
 				variables = with(variables, vars{"kubelet_fail_cgroup_v1": false, "kubeadm_ignore_preflight_errors": []string{"SystemVerification"}})
 			}

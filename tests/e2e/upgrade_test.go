@@ -32,7 +32,7 @@ func TestUpgrade(t *testing.T) {
 
 func upgrade(t *testing.T, c cluster) {
 	_, controlPlanes := c.nodes()
-	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": lab.BaseURL})
+	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": lab.BaseURL, "dns_mode": "coredns"})
 	kept := c.plantLocalSettings()
 
 	before := c.fingerprint()
