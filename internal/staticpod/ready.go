@@ -219,13 +219,21 @@ func (p *Pods) lastWords(ctx context.Context, id string) string {
 		return err.Error()
 	}
 	log, _ := os.ReadFile(details.LogPath)
+	return cmp.Or(fatalLines(string(log)), details.Message, "(none)")
+}
+
+// fatalLines returns the end of a container's log, or the line of a panic, which its stack would bury.
+func fatalLines(log string) string {
 	var lines []string
-	for line := range strings.Lines(command.Tail(string(log), logLines)) {
+	for line := range strings.Lines(log) {
 		// Each line starts with a time, a stream and a tag.
 		fields := strings.SplitN(strings.TrimSpace(line), " ", 4)
 		if len(fields) == 4 {
 			lines = append(lines, fields[3])
 		}
 	}
-	return cmp.Or(strings.Join(lines, "\n"), details.Message, "(none)")
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "panic: ") }); i >= 0 {
+		return lines[i]
+	}
+	return command.Tail(strings.Join(lines, "\n"), logLines)
 }

@@ -34,6 +34,9 @@ func TestMatrix(t *testing.T) {
 			if hop.kubernetes >= "1.35" { // The lab's machine may have cgroup v1.
 				variables = with(variables, vars{"kubelet_fail_cgroup_v1": false, "kubeadm_ignore_preflight_errors": []string{"SystemVerification"}})
 			}
+			if hop.kubernetes >= "1.36" { // etcd 3.7 cannot replay all that 3.5 logged, so a snapshot must come between them.
+				variables["etcd_snapshot_count"] = 100
+			}
 			c.set(variables)
 			var run outcome
 			report := c.watch(func() { run = c.playbook() })
