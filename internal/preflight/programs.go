@@ -48,7 +48,7 @@ func (h Host) checkComponents(ctx context.Context, found *findings) {
 			found.warn(plan.FlagsCheck, h.Host.Name, "unverified: the flags of %s %s (%s); a component that rejects them is rolled back", pod.Name, next.Version(), firstLine(err))
 		}
 		for _, each := range append(complaints, more...) {
-			found.refuse(plan.FlagsCheck, h.Host.Name, "%s %s %s; remove it from the variables, or with refit_prune", pod.Name, next.Version(), each.text)
+			found.refuse(plan.FlagsCheck, h.Host.Name, "%s %s %s; correct the variable that sets it, or name it in refit_prune if none does", pod.Name, next.Version(), each.text)
 		}
 	}
 }

@@ -40,6 +40,11 @@ func (p Preview) headline() string {
 	headline := fmt.Sprintf("Kubernetes %s -> %s.", p.From, p.To)
 	if p.From == p.To {
 		headline = fmt.Sprintf("Kubernetes stays at %s.", p.To)
+		if slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
+			return step.Action == plan.ReplaceKubelet || step.Action == plan.UpgradeNode
+		}) {
+			headline = fmt.Sprintf("The upgrade to Kubernetes %s is unfinished.", p.To)
+		}
 	}
 	if len(p.Steps) == 0 && p.Err() == nil {
 		headline += " Nothing to do."
@@ -103,7 +108,7 @@ func Report(done plan.Plan, took time.Duration) []string {
 	var changed tally
 	for _, step := range done.Steps {
 		for _, change := range step.Changes {
-			changed.add(change.Source, "")
+			changed.add(strings.Replace(change.Source, " no longer asks for it", " (deleted)", 1), "")
 		}
 	}
 	if sources := slices.DeleteFunc(changed.keys, func(source string) bool { return source == "" }); len(sources) > 0 {

@@ -2,7 +2,7 @@
 - name: Observe and plan
   ansible.builtin.import_tasks: observe.yml
 
-- name: Take the cluster's lock
+- name: Take the cluster's lock, waiting up to 100 s for that of a run which died
   kuberefit.kubeadm.cluster_lock:
     owner: "{{ lookup('ansible.builtin.env', 'USER') }} with {{ inventory_dir | default('an inventory') }}"
     settings: "{{ _refit_variables.settings }}"
