@@ -30,7 +30,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
 .PHONY: help env link go tools build dist lab lint lint-go lint-ansible lint-scripts \
-	test test-unit test-shipping test-molecule test-cases test-contract test-ansible test-e2e test-faults test-matrix demo clean
+	test test-unit test-shipping test-molecule test-cases test-contract test-ansible test-e2e test-faults test-matrix bench bench-scale demo clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -87,7 +87,7 @@ lint-scripts: tools
 	ruff check --no-cache
 	ruff format --no-cache --check
 	mypy --cache-dir '$(SCRATCH)/mypy'
-	shellcheck .ci/run scripts/*.sh plugins/modules/*.sh
+	shellcheck .ci/run scripts/*.sh plugins/modules/*.sh tests/cmd/bench/*.sh
 
 test-unit: tools ## Run the Go tests with the race detector, some against a real API server
 	CGO_ENABLED=1 go test -race ./...
@@ -135,6 +135,9 @@ test-faults: tools build ## Inject faults into runs on lab clusters (needs root)
 
 test-matrix: tools build ## Walk one lab cluster from 1.29 to 1.37 (needs root)
 	$(lab-test) -run '^TestMatrix' ./e2e/
+
+bench: tools build ## Time each job with kuberefit, bare kubeadm and, given KUBESPRAY, Kubespray (needs root)
+	cd tests && go run ./cmd/bench -out '$(CURDIR)/dist/bench' -only '$(value ONLY)' -kubespray '$(KUBESPRAY)' -kubespray-ansible '$(KUBESPRAY_ANSIBLE)'
 
 demo: tools build ## Start a lab cluster, then preview and run an upgrade (needs root)
 	cd tests && go run ./cmd/demo

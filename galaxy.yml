@@ -24,6 +24,7 @@ build_ignore:
   - Makefile
   - dist/*.tar.gz
   - dist/.*
+  - dist/bench
   - dist/library
   - internal/kubetest
   - molecule

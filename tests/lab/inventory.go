@@ -14,12 +14,15 @@ import (
 // Inventory returns the Ansible inventory directory. Each cluster has a fresh one, which the caller may edit.
 func (c *Cluster) Inventory() string { return c.dir.Path("inventory") }
 
+// SSHKey returns the path of the private key that logs in as root on every node.
+func (c *Cluster) SSHKey() string { return c.dir.Path("id") }
+
 // authorizeKey makes this cluster's SSH key and puts it on the disks, before they boot.
 func (c *Cluster) authorizeKey(ctx context.Context) error {
 	if err := os.MkdirAll(c.dir.Path("ssh"), 0o700); err != nil {
 		return err
 	}
-	if err := host.Run(ctx, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", c.dir.Path("id")); err != nil {
+	if err := host.Run(ctx, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", c.SSHKey()); err != nil {
 		return err
 	}
 	key, err := os.ReadFile(c.dir.Path("id.pub"))
@@ -32,7 +35,7 @@ func (c *Cluster) authorizeKey(ctx context.Context) error {
 }
 
 func (c *Cluster) writeInventory() error {
-	for name, content := range inventoryFiles(c.Spec, c.dir.Path("id"), c.dir.Path("ssh")) {
+	for name, content := range inventoryFiles(c.Spec, c.SSHKey(), c.dir.Path("ssh")) {
 		data, err := yaml.Marshal(content)
 		if err != nil {
 			return err

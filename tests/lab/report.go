@@ -18,6 +18,8 @@ type Report struct {
 	Outages []Outage
 	// Skews lists each period in which a running kubelet was newer than an API server.
 	Skews []Skew
+	// Evictions lists the pods that were evicted. Before 1.26 they cannot be told from deleted ones.
+	Evictions []Eviction
 	// MinWebReady is the fewest ready pods that the web Deployment had.
 	MinWebReady int
 }
@@ -26,6 +28,12 @@ type Report struct {
 type Started struct {
 	Node, Program string
 	At            time.Time
+}
+
+// Eviction is the eviction of a pod.
+type Eviction struct {
+	Node, Pod string
+	At        time.Time
 }
 
 // Outage is a period in which some API servers were not ready.
@@ -54,6 +62,21 @@ func (r Report) Starts(node, program string) int {
 	return count
 }
 
+// Absences returns each unbroken period in which one node's API server was not ready.
+func (r Report) Absences(node string) []Outage {
+	var periods []Outage
+	for _, o := range r.Outages {
+		switch last := len(periods) - 1; {
+		case o.Reasons[node] == "":
+		case last >= 0 && o.From.Sub(periods[last].Until) < 3*apiInterval/2:
+			periods[last].Until = o.Until
+		default:
+			periods = append(periods, o)
+		}
+	}
+	return periods
+}
+
 // String gives the figures and a timeline, for a test's log.
 func (r Report) String() string {
 	var lines []string
@@ -62,6 +85,9 @@ func (r Report) String() string {
 	}
 	for _, s := range r.Started {
 		add(s.At, "%s: %s started", s.Node, s.Program)
+	}
+	for _, e := range r.Evictions {
+		add(e.At, "%s: %s evicted", e.Node, e.Pod)
 	}
 	for _, o := range r.Outages {
 		for _, node := range slices.Sorted(maps.Keys(o.Reasons)) {

@@ -13,7 +13,7 @@ type Watcher struct {
 	done   sync.WaitGroup
 	procs  *procWatch
 	api    *apiWatch
-	web    *webWatch
+	pods   *podWatch
 }
 
 // Watch starts a watcher, which runs until Stop. What is already running does not count as started.
@@ -22,13 +22,13 @@ func (c *Cluster) Watch(ctx context.Context) (*Watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Watcher{procs: newProcWatch(c), api: &apiWatch{api: a}, web: &webWatch{api: a, fewest: math.MaxInt}}
-	if err := w.web.list(ctx); err != nil {
+	w := &Watcher{procs: newProcWatch(c), api: &apiWatch{api: a}, pods: &podWatch{api: a, fewest: math.MaxInt}}
+	if err := w.pods.list(ctx); err != nil {
 		return nil, err
 	}
 	w.procs.sample(true)
 	ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	for _, run := range []func(context.Context){w.procs.run, w.api.run, w.web.run} {
+	for _, run := range []func(context.Context){w.procs.run, w.api.run, w.pods.run} {
 		w.done.Go(func() { run(ctx) })
 	}
 	return w, nil
@@ -43,7 +43,8 @@ func (w *Watcher) Stop() (Report, error) {
 		Skews:             findSkews(w.procs.lives),
 		Outages:           w.api.outages,
 		MaxAPIServersDown: w.api.most,
-		MinWebReady:       w.web.fewest,
+		Evictions:         w.pods.evictions,
+		MinWebReady:       w.pods.fewest,
 	}
 	var errs []error
 	for _, l := range w.procs.lives {

@@ -88,9 +88,28 @@ func TestAFailedEtcdCheckCountsOnceItLasts(t *testing.T) {
 
 func TestWebWatchRemembersTheDip(t *testing.T) {
 	a, b, c := readyPod("web", 1, at(1)), readyPod("web", 2, at(1)), readyPod("web", 3, at(1))
-	w := webWatch{ready: map[types.UID]bool{a.UID: true, b.UID: true}, fewest: 2}
+	c.Labels = map[string]string{"app": "web"}
+	w := podWatch{ready: map[types.UID]bool{a.UID: true, b.UID: true}, fewest: 2}
 	w.record(watch.Deleted, &a)
 	w.record(watch.Added, &c)
 	assert.Len(t, w.ready, 2)
 	assert.Equal(t, 1, w.fewest)
+}
+
+func TestAnEvictionCountsOnce(t *testing.T) {
+	evicted, deleted := readyPod("dns", 1, at(1)), readyPod("dns", 2, at(1))
+	evicted.Name, evicted.Status.Conditions[0].Reason = "evicted", "EvictionByEvictionAPI"
+	var w podWatch
+	w.record(watch.Modified, &evicted)
+	w.record(watch.Deleted, &evicted)
+	w.record(watch.Deleted, &deleted)
+	require.Len(t, w.evictions, 1)
+	assert.Equal(t, "evicted", w.evictions[0].Pod)
+}
+
+func TestAnAbsenceSpansTheOutagesOfOthers(t *testing.T) {
+	one, two := map[string]string{"cp1": "refused"}, map[string]string{"cp1": "403", "cp2": "refused"}
+	report := Report{Outages: []Outage{{at(1), at(2), one}, {at(2), at(5), two}, {at(9), at(10), one}}}
+	assert.Equal(t, []Outage{{at(1), at(5), one}, {at(9), at(10), one}}, report.Absences("cp1"))
+	assert.Equal(t, []Outage{{at(2), at(5), two}}, report.Absences("cp2"))
 }

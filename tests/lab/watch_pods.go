@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,26 +13,27 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// webWatch follows the workload's pods. When an API server goes, it resumes on another from the last event it saw.
-type webWatch struct {
+// podWatch follows every pod, and the readiness of the workload's. When an API server goes, it resumes on another from the last event it saw.
+type podWatch struct {
 	api             *api
 	ready           map[types.UID]bool
 	resourceVersion string
 	fewest          int
+	evictions       []Eviction
 }
 
-func (w *webWatch) request() *rest.Request {
-	return w.api.balanced.Get().Namespace("default").Resource("pods").Param("labelSelector", "app=web")
+func (w *podWatch) request() *rest.Request {
+	return w.api.balanced.Get().Resource("pods")
 }
 
-func (w *webWatch) list(ctx context.Context) error {
+func (w *podWatch) list(ctx context.Context) error {
 	var pods corev1.PodList
 	if err := w.request().Do(ctx).Into(&pods); err != nil {
-		return fmt.Errorf("listing the web pods: %w", err)
+		return fmt.Errorf("listing the pods: %w", err)
 	}
 	w.ready, w.resourceVersion = map[types.UID]bool{}, pods.ResourceVersion
 	for _, pod := range pods.Items {
-		if podReady(&pod) {
+		if w.noteEviction(&pod); servesWeb(&pod) {
 			w.ready[pod.UID] = true
 		}
 	}
@@ -39,7 +41,7 @@ func (w *webWatch) list(ctx context.Context) error {
 	return nil
 }
 
-func (w *webWatch) run(ctx context.Context) {
+func (w *podWatch) run(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(apiInterval) {
 		// An API server that started after the last event cannot replay from it. A pod takes longer to
 		// become ready again than this takes to list, so a dip in between still shows.
@@ -49,7 +51,7 @@ func (w *webWatch) run(ctx context.Context) {
 	}
 }
 
-func (w *webWatch) follow(ctx context.Context) error {
+func (w *podWatch) follow(ctx context.Context) error {
 	stream, err := w.request().Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", w.resourceVersion).Watch(ctx)
 	if err != nil {
 		return err
@@ -65,14 +67,24 @@ func (w *webWatch) follow(ctx context.Context) error {
 	return nil
 }
 
-func (w *webWatch) record(event watch.EventType, pod *corev1.Pod) {
+func (w *podWatch) record(event watch.EventType, pod *corev1.Pod) {
 	w.resourceVersion = pod.ResourceVersion
 	if event == watch.Bookmark {
 		return
 	}
+	w.noteEviction(pod)
 	delete(w.ready, pod.UID)
-	if event != watch.Deleted && podReady(pod) {
+	if event != watch.Deleted && servesWeb(pod) {
 		w.ready[pod.UID] = true
 	}
 	w.fewest = min(w.fewest, len(w.ready))
+}
+
+func servesWeb(pod *corev1.Pod) bool { return pod.Labels["app"] == "web" && podReady(pod) }
+
+func (w *podWatch) noteEviction(pod *corev1.Pod) {
+	evicted := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == "EvictionByEvictionAPI" })
+	if evicted && !slices.ContainsFunc(w.evictions, func(e Eviction) bool { return e.Pod == pod.Name }) {
+		w.evictions = append(w.evictions, Eviction{pod.Spec.NodeName, pod.Name, time.Now()})
+	}
 }
