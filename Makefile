@@ -139,6 +139,9 @@ test-matrix: tools build ## Walk one lab cluster from 1.29 to 1.37 (needs root)
 bench: tools build ## Time each job with kuberefit, bare kubeadm and, given KUBESPRAY, Kubespray (needs root)
 	cd tests && go run ./cmd/bench -out '$(CURDIR)/dist/bench' -only '$(value ONLY)' -kubespray '$(KUBESPRAY)' -kubespray-ansible '$(KUBESPRAY_ANSIBLE)'
 
+bench-scale: tools build ## Measure planning, a no-change run and the window on simulated workers (needs root)
+	cd tests && go run ./cmd/scale -only '$(value ONLY)'
+
 demo: tools build ## Start a lab cluster, then preview and run an upgrade (needs root)
 	cd tests && go run ./cmd/demo
 

@@ -38,3 +38,5 @@ plugin_routing:
       action_plugin: kuberefit.kubeadm.dispatch
     upgrade_plan:
       action_plugin: kuberefit.kubeadm.dispatch
+    worker_turn:
+      action_plugin: kuberefit.kubeadm.dispatch

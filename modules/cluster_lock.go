@@ -54,6 +54,10 @@ func whileLocked(ctx context.Context, call *module.Call, client *kube.Client, ru
 	if run == "" || call.CheckMode {
 		return work(ctx)
 	}
+	return holdLock(ctx, client, run, work)
+}
+
+func holdLock(ctx context.Context, client *kube.Client, run string, work func(context.Context) error) error {
 	return lock.Lock{Client: client, Run: run, Lifetime: lock.Lifetime}.Hold(ctx, controllerIsGone, work)
 }
 

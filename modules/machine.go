@@ -59,5 +59,5 @@ func stageDir(call *module.Call, v version.Version) (dir string, discard func(),
 }
 
 func (o settingsOptions) withMachine(ctx context.Context, call *module.Call, peers []string, changes bool, use func(*controlplane.Machine) (module.Result, error)) (module.Result, error) {
-	return withMachine(ctx, o.Settings.BinDir, controlplane.Options{Peers: peers, Timeout: o.Settings.Timeout, Warn: call.Warn}, changes, use)
+	return withMachine(ctx, o.Settings.BinDir, controlplane.Options{Peers: peers, Timeout: o.Settings.Timeout, Warn: call.Warn, RefuseUntilReady: o.Settings.RefuseUntilReady}, changes, use)
 }

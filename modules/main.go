@@ -29,6 +29,7 @@ var handlers = map[string]module.Handler{
 	"node_stage":           nodeStage,
 	"node_taint":           nodeTaint,
 	"upgrade_plan":         upgradePlan,
+	"worker_turn":          workerTurn,
 }
 
 func main() {

@@ -19,6 +19,8 @@ type nodeCompareOptions struct {
 	InventoryName   string   `json:"inventory_name" module:"required"`
 	Leftovers       []string `json:"leftovers"`
 	Unread          string   `json:"unread"`
+	Groups          []string `json:"groups"`
+	LinearHook      string   `json:"linear_hook"`
 	FetchComponents bool     `json:"fetch_components"`
 }
 
@@ -29,13 +31,17 @@ func nodeCompare(ctx context.Context, call *module.Call) (module.Result, error) 
 	if err := call.Options(&options); err != nil {
 		return module.Result{}, err
 	}
+	rules, err := options.Settings.WindowRules(options.Groups, options.LinearHook)
+	if err != nil {
+		return module.Result{}, err
+	}
 	return options.withMachine(ctx, call, options.Peers, false, func(machine *controlplane.Machine) (module.Result, error) {
 		laid, n, err := options.loadAll(ctx, call, machine)
 		if err != nil {
 			return module.Result{}, err
 		}
 		member := &rollout.Member{
-			Host: *machine.Host, InventoryName: options.InventoryName, Wants: options.Settings.Version, Leftovers: options.Leftovers,
+			Host: *machine.Host, InventoryName: options.InventoryName, Wants: options.Settings.Version, Leftovers: options.Leftovers, Window: rules,
 			Identity: laid.Identity, Marks: laid.Marks, Unexplained: laid.Unexplained, KeyDigest: laid.KeyDigest, Hooks: rollout.HooksOf(options.Settings),
 			Findings: append(inventory.Misspelled(machine.Host.Name, strings.Fields(options.Unread)), laid.Findings...),
 		}

@@ -35,26 +35,25 @@ func nodeMarks(ctx context.Context, call *module.Call) (module.Result, error) {
 	if err != nil {
 		return module.Result{}, err
 	}
+	var updates map[string]nodemarks.Update
+	err = aloneWhileLocked(ctx, call, client, options.Settings.RunID, func(ctx context.Context) (err error) {
+		updates, err = nodemarks.ReconcileAll(ctx, client, requests, call.CheckMode)
+		return err
+	})
 	var steps []plan.Step
 	var wrote bool
-	err = aloneWhileLocked(ctx, call, client, options.Settings.RunID, func(ctx context.Context) error {
-		for _, name := range slices.Sorted(maps.Keys(requests)) {
-			update, err := nodemarks.Reconcile(ctx, client, name, requests[name], call.CheckMode)
-			if err != nil {
-				return err
-			}
-			wrote = wrote || update.Needed()
-			for _, step := range []plan.Step{{Action: plan.Label, Node: name, Changes: update.Labels}, {Action: plan.Taint, Node: name, Changes: update.Taints}} {
-				if len(step.Changes) > 0 {
-					steps = append(steps, step)
-				}
+	for _, name := range slices.Sorted(maps.Keys(updates)) {
+		update := updates[name]
+		wrote = wrote || update.Needed()
+		for _, step := range []plan.Step{{Action: plan.Label, Node: name, Changes: update.Labels}, {Action: plan.Taint, Node: name, Changes: update.Taints}} {
+			if len(step.Changes) > 0 {
+				steps = append(steps, step)
 			}
 		}
-		return nil
-	})
+	}
 	result, err := stepsResult(call, steps, nil, err)
 	if result.Changed = wrote; wrote && len(steps) == 0 {
-		result.Msg = "the record of what the variables own"
+		result.Msg = "the record of what the variables own, or of the drains to come"
 	}
 	return result, err
 }

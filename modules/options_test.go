@@ -21,4 +21,5 @@ var documentedOptions = map[string]any{
 	"node_stage":           nodeStageDefaults,
 	"node_taint":           nodeTaintDefaults,
 	"upgrade_plan":         upgradePlanDefaults,
+	"worker_turn":          workerTurnDefaults,
 }

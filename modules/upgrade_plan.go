@@ -22,6 +22,7 @@ type upgradePlanOptions struct {
 	Verify       json.RawMessage `json:"verify"`
 	Unreachable  []string        `json:"unreachable"`
 	Limited      bool            `json:"limited"`
+	Forks        int             `json:"forks"`
 }
 
 var upgradePlanDefaults = upgradePlanOptions{settingsOptions: settingsDefaults}
@@ -96,7 +97,7 @@ func planRun(ctx context.Context, run *rollout.Run) (plan.Plan, error) {
 }
 
 func (o upgradePlanOptions) decode() (run *rollout.Run, earlier *upgradePlanValues, err error) {
-	run = &rollout.Run{Settings: o.Settings, Unreachable: o.Unreachable, Limited: o.Limited}
+	run = &rollout.Run{Settings: o.Settings, Unreachable: o.Unreachable, Limited: o.Limited, Forks: o.Forks}
 	err = json.Unmarshal(o.Observations, &run.Members)
 	if slices.ContainsFunc(run.Members, func(m rollout.Member) bool {
 		return m.Name == "" || m.ControlPlane != nil && (len(m.ControlPlane.Cluster.Nodes) != 1 || m.ControlPlane.Cluster.Nodes[0].ControlPlane == nil)

@@ -103,7 +103,7 @@
     - name: Upgrade the kubelet
       ansible.builtin.import_role:
         name: kuberefit.kubeadm.refit
-        tasks_from: kubelet
+        tasks_from: lockstep
 
 - name: Run hooks before the workers
   hosts: "{{ hostvars.localhost._refit_hosts.before_workers | default('!all', true) }}"
@@ -118,9 +118,36 @@
         name: kuberefit.kubeadm.refit
         tasks_from: before_workers
 
+# Ansible keeps as many hosts under way as it has forks, and each waits for its turn. This strategy stops at no failure: the next play does.
 - name: Update the workers' kubelets
   hosts: "{{ hostvars.localhost._refit_hosts.worker_kubelets | default('!all', true) }}"
-  serial: "{{ hostvars.localhost._refit_serial | default(1) }}"
+  strategy: host_pinned
+  gather_facts: false
+  become: true
+  any_errors_fatal: false
+  tags: [always]
+  tasks:
+    - name: Take turns
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: window
+
+- name: Close the workers' window
+  hosts: "{{ hostvars.localhost._refit_hosts.worker_kubelets | default('!all', true) }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: true
+  max_fail_percentage: 0
+  tags: [always]
+  tasks:
+    - name: Close the window
+      ansible.builtin.import_role:
+        name: kuberefit.kubeadm.refit
+        tasks_from: close
+
+- name: Update the workers' kubelets, with prompts
+  hosts: "{{ hostvars.localhost._refit_hosts.lockstep_kubelets | default('!all', true) }}"
+  serial: 1
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -130,7 +157,7 @@
     - name: Upgrade the kubelet
       ansible.builtin.import_role:
         name: kuberefit.kubeadm.refit
-        tasks_from: kubelet
+        tasks_from: lockstep
 
 - name: Verify
   hosts: "{{ hostvars.localhost._refit_hosts.verify | default('!all', true) }}"

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const interval = 250 * time.Millisecond
+const defaultInterval = 250 * time.Millisecond
 
 type abortError struct{ error }
 
@@ -20,6 +20,11 @@ func Abort(err error) error { return abortError{err} }
 // Until calls check until it returns nil. When the limit passes, the error says what was
 // waited for ("etcd on cp1 to be ready") and wraps the last reason that check gave.
 func Until(ctx context.Context, limit time.Duration, what string, check func(context.Context) error) error {
+	return Every(ctx, defaultInterval, limit, what, check)
+}
+
+// Every is [Until] with its own interval, for a check that is cheap and whose delay clients would feel.
+func Every(ctx context.Context, interval, limit time.Duration, what string, check func(context.Context) error) error {
 	var last error
 	var abort abortError
 	err := wait.PollUntilContextTimeout(ctx, interval, limit, true, func(ctx context.Context) (bool, error) {

@@ -21,22 +21,44 @@ func Survey(ctx context.Context, client *kube.Client, observed []plan.Node, comp
 	if err != nil {
 		return nil, err
 	}
-	var objects []corev1.Node
-	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
-		objects, err = kube.List[corev1.Node](ctx, client, "/api/v1/nodes", kube.Selector{})
-		return err
+	var nodes []plan.Node
+	var problem error
+	err = kube.Retry(ctx, func(ctx context.Context) error {
+		nodes, problem = nil, nil
+		return kube.Each(ctx, client, "/api/v1/nodes", kube.Selector{}, func(object corev1.Node) {
+			n := FromObject(&object)
+			if n.ControlPlane = controlPlaneOf(n.Name, servers, observed); complete != nil && problem == nil {
+				problem = complete(&object, &n)
+			}
+			nodes = append(nodes, n)
+		})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the nodes: %w", err)
 	}
-	nodes := make([]plan.Node, len(objects))
-	for i := range objects {
-		nodes[i] = FromObject(&objects[i])
-		nodes[i].ControlPlane = controlPlaneOf(objects[i].Name, servers, observed)
-		if complete != nil {
-			if err := complete(&objects[i], &nodes[i]); err != nil {
-				return nil, err
-			}
+	return nodes, problem
+}
+
+// SurveyControlPlane is [Survey] without the workers, at a cost that does not grow with them.
+func SurveyControlPlane(ctx context.Context, client *kube.Client, own plan.Node) ([]plan.Node, error) {
+	servers, err := APIServers(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	names := []string{own.Name}
+	for _, server := range servers {
+		names = append(names, server.Node)
+	}
+	var nodes []plan.Node
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		var object corev1.Node
+		found, err := Find(ctx, client, "/api/v1/nodes/"+name, &object)
+		if err != nil {
+			return nil, err
+		}
+		if n := FromObject(&object); found {
+			n.ControlPlane = controlPlaneOf(name, servers, []plan.Node{own})
+			nodes = append(nodes, n)
 		}
 	}
 	return nodes, nil

@@ -27,6 +27,8 @@ type Options struct {
 	// Timeout bounds each wait.
 	Timeout time.Duration
 	Warn    func(format string, args ...any)
+	// RefuseUntilReady has the API server's port refuse other hosts while it restarts.
+	RefuseUntilReady bool
 }
 
 // Machine is what can be seen and done on the node with no API server.
@@ -57,8 +59,11 @@ func OpenMachine(host *node.Host, options Options) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	pods.Runtime = runtime
-	return &Machine{Options: options, Host: host, State: node.DefaultState, Pods: pods, Runtime: runtime, Present: present}, nil
+	m := &Machine{Options: options, Host: host, State: node.DefaultState, Pods: pods, Runtime: runtime, Present: present}
+	if pods.Runtime, pods.YieldEtcd = runtime, m.yieldEtcd; options.RefuseUntilReady {
+		pods.ShutPort = m.shutPort
+	}
+	return m, nil
 }
 
 // Close releases the machine.

@@ -50,7 +50,7 @@ func (n *Node) Observe(ctx context.Context, d *Desired) (*Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	state.Unfinished = record != nil
+	state.Unfinished, state.LeadsEtcd = record != nil, n.leadsEtcd(ctx)
 	if err := n.observeConfig(ctx, d, o); err != nil {
 		return nil, err
 	}

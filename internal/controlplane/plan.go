@@ -12,11 +12,14 @@ import (
 // The other nodes' health is left to the gate in [Node.Carry], which can wait for them.
 func (n *Node) Plan(ctx context.Context, d *Desired, o *Observation, waive []plan.Check) (plan.Plan, error) {
 	observed := o.Cluster
-	if d.overlay != nil {
-		observed.Findings = d.overlay.Findings
-	}
 	var err error
-	if observed.Nodes, err = cluster.Survey(ctx, n.Client, o.Cluster.Nodes, nil); err != nil {
+	if d.overlay != nil { // The cluster's plan has held the workers to the skew policy.
+		observed.Findings = d.overlay.Findings
+		observed.Nodes, err = cluster.SurveyControlPlane(ctx, n.Client, o.Cluster.Nodes[0])
+	} else {
+		observed.Nodes, err = cluster.Survey(ctx, n.Client, o.Cluster.Nodes, nil)
+	}
+	if err != nil {
 		return plan.Plan{}, err
 	}
 	for _, other := range observed.Nodes {

@@ -38,7 +38,7 @@ type Change struct {
 var ourCordon = State{Cordoned: true, Marked: true, Ours: true}
 
 // Cordon makes the node unschedulable and marks the cordon as ours, in one write.
-// Someone else's cordon stays theirs unless takeOver is set.
+// Someone else's cordon stays theirs unless takeOver is set. The node is then no longer [Pending].
 func (n Node) Cordon(ctx context.Context, takeOver bool) (Change, error) {
 	return n.update(ctx, func(now State) State {
 		if now.Cordoned && !now.Ours && !takeOver {
@@ -89,7 +89,7 @@ func (n Node) update(ctx context.Context, decide func(State) State) (Change, err
 			change.Before = now
 		}
 		want := decide(now)
-		if want != now && !n.DryRun {
+		if (want != now || want.Cordoned && Pending(node.Spec.Taints)) && !n.DryRun {
 			if err := n.write(ctx, node, want); err != nil {
 				unanswered = unanswered || !apierrors.IsConflict(err)
 				return fmt.Errorf("change the cordon of node %s: %w", n.Name, err)
@@ -103,7 +103,8 @@ func (n Node) update(ctx context.Context, decide func(State) State) (Change, err
 
 func (n Node) write(ctx context.Context, node *corev1.Node, want State) error {
 	// Null removes a field.
-	var annotation, unschedulable any
+	var annotation any
+	spec := map[string]any{"unschedulable": nil}
 	if want.Marked {
 		encoded, err := json.Marshal(mark{Version: markVersion, Time: time.Now().UTC().Truncate(time.Second), TakenOver: node.Spec.Unschedulable})
 		if err != nil {
@@ -112,11 +113,14 @@ func (n Node) write(ctx context.Context, node *corev1.Node, want State) error {
 		annotation = string(encoded)
 	}
 	if want.Cordoned {
-		unschedulable = true
+		spec["unschedulable"] = true
+	}
+	if want.Cordoned && Pending(node.Spec.Taints) {
+		spec["taints"] = WithPending(node.Spec.Taints, false)
 	}
 	return n.Client.Patch(ctx, n.path(), types.MergePatchType, map[string]any{
 		"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": map[string]any{CordonAnnotation: annotation}},
-		"spec":     map[string]any{"unschedulable": unschedulable},
+		"spec":     spec,
 	}, nil)
 }
 

@@ -70,7 +70,7 @@ func (n Node) Drain(ctx context.Context, selector string, policies ...Policy) (R
 }
 
 func (n Node) preview(ctx context.Context, selector string) (Report, error) {
-	pods, err := n.movablePods(ctx, selector)
+	pods, _, err := n.movablePods(ctx, selector)
 	var report Report
 	for _, pod := range pods {
 		if pod.DeletionTimestamp == nil {

@@ -9,7 +9,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kuberefit/kuberefit/internal/kube"
 )
@@ -69,16 +68,13 @@ func (n Node) interpret(ctx context.Context, pod *corev1.Pod, err error) (answer
 
 // budgetsOf names a pod's budgets in brackets, if it can.
 func (n Node) budgetsOf(ctx context.Context, pod *corev1.Pod) string {
-	path := "/apis/policy/v1/namespaces/" + pod.Namespace + "/poddisruptionbudgets"
-	budgets, err := kube.List[policyv1.PodDisruptionBudget](ctx, n.Client, path, kube.Selector{})
-	if err != nil {
+	budgets := Budgets{}
+	if budgets.Read(ctx, n.Client, pod.Namespace) != nil {
 		return ""
 	}
 	var names []string
-	for _, budget := range budgets {
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			names = append(names, budget.Name)
-		}
+	for _, budget := range budgets.Covering(pod) {
+		names = append(names, budget.Name)
 	}
 	return " (" + strings.Join(names, ", ") + ")"
 }

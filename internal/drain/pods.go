@@ -12,17 +12,22 @@ import (
 	"github.com/kuberefit/kuberefit/internal/kube"
 )
 
+const podsPath = "/api/v1/pods"
+
+func (n Node) podSelector(labels string) kube.Selector {
+	return kube.Selector{Labels: labels, Fields: "spec.nodeName=" + n.Name}
+}
+
 // movablePods lists the node's pods, without those that belong to the node and would only come back.
-func (n Node) movablePods(ctx context.Context, selector string) ([]corev1.Pod, error) {
-	var pods []corev1.Pod
-	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
-		pods, err = kube.List[corev1.Pod](ctx, n.Client, "/api/v1/pods", kube.Selector{Labels: selector, Fields: "spec.nodeName=" + n.Name})
+func (n Node) movablePods(ctx context.Context, selector string) (pods []corev1.Pod, revision string, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
+		pods, revision, err = kube.Snapshot[corev1.Pod](ctx, n.Client, podsPath, n.podSelector(selector))
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("list the pods of node %s: %w", n.Name, err)
+		return nil, "", fmt.Errorf("list the pods of node %s: %w", n.Name, err)
 	}
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !Movable(&pod) }), nil
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !Movable(&pod) }), revision, nil
 }
 
 // Movable reports whether a drain evicts a pod.

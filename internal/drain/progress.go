@@ -33,6 +33,8 @@ type progress struct {
 	selector string
 	targets  map[types.UID]*target
 	passes   int
+	// revision is that of the last look at the pods, or "" when the next should not wait for a change.
+	revision string
 }
 
 func newProgress(node Node, selector string) *progress {
@@ -41,6 +43,7 @@ func newProgress(node Node, selector string) *progress {
 
 // forgetRefusals has the next round ask for every pod at once.
 func (p *progress) forgetRefusals() {
+	p.revision = ""
 	for _, target := range p.targets {
 		target.askedAt, target.hopeless = time.Time{}, false
 	}
@@ -48,6 +51,10 @@ func (p *progress) forgetRefusals() {
 
 // advance looks at the node once and asks for the removals that are due. It returns nil when the node is drained.
 func (p *progress) advance(ctx context.Context, policy Policy) error {
+	if p.revision != "" {
+		// A budget that gains room, and a node that fails, show in no pod.
+		p.node.Client.AwaitChange(ctx, podsPath, p.node.podSelector(p.selector), p.revision, refusalPause)
+	}
 	pods, err := p.remaining(ctx)
 	if err != nil || len(pods) == 0 {
 		return err
@@ -78,11 +85,11 @@ func (p *progress) remaining(ctx context.Context) ([]*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	pods, err := p.node.movablePods(ctx, p.selector)
+	pods, revision, err := p.node.movablePods(ctx, p.selector)
 	if err != nil {
 		return nil, err
 	}
-	p.Stranded, p.Returned = nil, nil
+	p.revision, p.Stranded, p.Returned = revision, nil, nil
 	var known, arrived []*corev1.Pod
 	for _, pod := range pods {
 		switch {

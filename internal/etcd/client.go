@@ -45,7 +45,11 @@ func Connect(apiServer *staticpod.Manifest) (*Client, error) {
 }
 
 func (c *Client) open(ctx context.Context, endpoint, method, body string) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(endpoint, "/")+"/v3/"+method, strings.NewReader(body))
+	return c.send(ctx, http.MethodPost, endpoint, "/v3/"+method, body)
+}
+
+func (c *Client) send(ctx context.Context, verb, endpoint, path, body string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, verb, strings.TrimSuffix(endpoint, "/")+path, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

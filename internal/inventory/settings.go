@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -50,6 +51,18 @@ type Settings struct {
 	DrainFallback    bool   `json:"drain_fallback_enabled"`
 	FailIfDrainFails bool   `json:"upgrade_node_fail_if_drain_fails"`
 
+	Serial           []window.Share          `json:"serial"`
+	Window           window.Share            `json:"refit_window"`
+	WindowPerZone    window.Share            `json:"refit_window_per_zone"`
+	WindowPerGroup   map[string]window.Share `json:"refit_window_per_group"`
+	Canary           bool                    `json:"refit_canary"`
+	FailureTolerance window.Share            `json:"refit_failure_tolerance"`
+	PreferDoneNodes  bool                    `json:"refit_prefer_done_nodes"`
+	ConfirmBefore    bool                    `json:"upgrade_node_confirm"`
+	ConfirmAfter     bool                    `json:"upgrade_node_post_upgrade_confirm"`
+
+	RefuseUntilReady bool `json:"refit_refuse_until_ready"`
+
 	Timeout     time.Duration `json:"refit_timeout"`
 	Waive       []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host"`
 	Snapshot    bool          `json:"refit_etcd_snapshot"`
@@ -82,7 +95,7 @@ type Settings struct {
 func Defaults() Settings {
 	return Settings{
 		LocalReleaseDir: "/tmp/releases", ValidateCerts: true, PullImages: true, DrainNodes: true, FailIfDrainFails: true,
-		Timeout: DefaultTimeout, Snapshot: true, BackupsKept: 3,
+		Timeout: DefaultTimeout, Snapshot: true, BackupsKept: 3, Canary: true, PreferDoneNodes: true,
 	}
 }
 

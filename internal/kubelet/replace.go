@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,16 +11,8 @@ import (
 	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/command"
-	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/version"
-)
-
-const (
-	// A kubelet that rejects its flags, its file or the host exits within this time.
-	startupProof = 3 * time.Second
-	journalLines = 5
 )
 
 // replace installs and starts the new kubelet, and goes back to the running one if the node does not come up.
@@ -37,7 +27,7 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 		return err
 	}
 	started := false
-	swap := func(ctx context.Context) error {
+	swap := func(ctx context.Context, start starter) error {
 		started = true
 		if err := errors.Join(u.configure(ctx), u.forgetAssignments()); err != nil {
 			return err
@@ -48,16 +38,19 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 		if err := removeFallback(); err != nil {
 			return err
 		}
-		return u.start(ctx, program.Path, false)
+		return start(program.Path, false)
 	}
-	if handOver && earlier.service.Running() {
-		err = u.Pods.Around(ctx, swap)
-	} else {
-		err = swap(ctx)
-	}
-	if err == nil {
-		err = u.awaitNode(ctx, u.target, pods)
-	}
+	err = u.supervise(ctx, func(ctx context.Context, start starter) (err error) {
+		if handOver && earlier.service.Running() {
+			err = u.Pods.Around(ctx, func(ctx context.Context) error { return swap(ctx, start) })
+		} else {
+			err = swap(ctx, start)
+		}
+		if err != nil {
+			return err
+		}
+		return u.awaitNode(ctx, u.target, pods)
+	})
 	if err == nil {
 		return earlier.discard()
 	}
@@ -70,10 +63,12 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*staticpod.Manifest, failure error) error {
 	path, err := earlier.restore()
 	if err = errors.Join(err, u.written.Undo(), u.forgetAssignments()); err == nil {
-		err = u.start(ctx, path, true)
-	}
-	if err == nil {
-		err = u.awaitNode(ctx, earlier.version, pods)
+		err = u.supervise(ctx, func(ctx context.Context, start starter) error {
+			if err := start(path, true); err != nil {
+				return err
+			}
+			return u.awaitNode(ctx, earlier.version, pods)
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nGoing back to kubelet %s failed too: %w", failure, earlier.version, err)
@@ -87,11 +82,11 @@ func (u *Upgrader) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	attempt := func() error {
+	attempt := func(ctx context.Context, start starter) error {
 		began := time.Now()
 		err := u.forgetAssignments()
 		if err == nil {
-			err = u.start(ctx, "", true)
+			err = start("", true)
 		}
 		if err == nil {
 			err = u.awaitHeartbeat(ctx, began)
@@ -104,12 +99,12 @@ func (u *Upgrader) restart(ctx context.Context) error {
 	if err := u.configure(ctx); err != nil {
 		return errors.Join(err, u.written.Undo())
 	}
-	failure := attempt()
+	failure := u.supervise(ctx, attempt)
 	if failure == nil || ctx.Err() != nil || u.written.Empty() {
 		return failure
 	}
 	if err = u.written.Undo(); err == nil {
-		err = attempt()
+		err = u.supervise(ctx, attempt)
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nGoing back to the earlier settings failed too (copies are in %s): %w", failure, u.State.BackupDir(), err)
@@ -125,48 +120,11 @@ func (u *Upgrader) awaitHeartbeat(ctx context.Context, since time.Time) error {
 				Renewed time.Time `json:"renewTime"`
 			} `json:"spec"`
 		}
-		service, err := node.KubeletService(ctx)
-		if err == nil && !service.Running() {
-			return await.Abort(fmt.Errorf("the kubelet exited; its last words:\n%s", lastWords(ctx)))
-		}
-		if err := errors.Join(err, u.client.Get(ctx, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+u.Host.Name, &lease)); err != nil {
+		if err := u.client.Get(ctx, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+u.Host.Name, &lease); err != nil {
 			return err
 		}
 		if lease.Spec.Renewed.Before(since) {
 			return errors.New("it has not done so since it started")
-		}
-		return nil
-	})
-}
-
-// start makes systemd run the file at path, unless a package's script has just done so, and sees that it stays up.
-func (u *Upgrader) start(ctx context.Context, path string, always bool) error {
-	if _, err := node.Systemctl(ctx, "daemon-reload"); err != nil {
-		return err
-	}
-	service, err := node.KubeletService(ctx)
-	outdated, errStale := stale(ctx, u.paths)
-	if err == nil && (always || !service.Runs(path) || outdated != "" || errStale != nil) {
-		_, _ = node.Systemctl(ctx, "reset-failed", "kubelet.service") // A crash loop may have used up its starts.
-		_, err = node.Systemctl(ctx, "restart", "kubelet.service")
-	}
-	if err != nil {
-		return err
-	}
-	since, pid := time.Now(), ""
-	return await.Until(ctx, u.Timeout, "the kubelet to stay up", func(ctx context.Context) error {
-		service, err := node.KubeletService(ctx)
-		if err != nil {
-			return err
-		}
-		if pid == "" {
-			pid = service.PID
-		}
-		if pid == "0" || service.PID != pid {
-			return await.Abort(fmt.Errorf("the kubelet exited; its last words:\n%s", lastWords(ctx)))
-		}
-		if time.Since(since) < startupProof {
-			return errors.New("it has only just started")
 		}
 		return nil
 	})
@@ -193,23 +151,12 @@ func (u *Upgrader) awaitNode(ctx context.Context, want version.Version, pods []*
 	if err := await.Until(ctx, u.Timeout, what, ready); err != nil {
 		return err
 	}
+	if err := u.awaitProof(ctx); err != nil {
+		return err
+	}
 	if err := u.Pods.Await(ctx, pods...); err != nil {
 		return err
 	}
 	// One of those pods may be the node's way to the API.
 	return await.Until(ctx, u.Timeout, what, ready)
-}
-
-func lastWords(ctx context.Context) string {
-	journal, err := command.Run(ctx, command.Find("journalctl"), "--identifier=kubelet", "--output=cat", "--no-pager", "--lines=400")
-	if err != nil {
-		return err.Error()
-	}
-	// A bad flag is followed by the whole usage text.
-	for _, line := range slices.Backward(strings.Split(journal, "\n")) {
-		if strings.Contains(line, "command failed") || strings.HasPrefix(line, "Error:") {
-			return line
-		}
-	}
-	return command.Tail(journal, journalLines)
 }

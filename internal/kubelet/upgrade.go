@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -36,6 +37,8 @@ type Upgrader struct {
 	written hostfs.Batch
 	// repins is true when those change how pods get CPUs or memory.
 	repins bool
+	// started is when the kubelet was last started.
+	started time.Time
 }
 
 // Plan returns the steps that bring the node to the target. It refuses to lead the API server.

@@ -104,7 +104,8 @@ func (l Lock) Renew(ctx context.Context) error {
 		if err == nil && (!found || current.Spec.Holder != l.Run) {
 			return ErrLost
 		}
-		if err != nil {
+		// The tasks of many workers hold it at once, and would only get in each other's way.
+		if age := time.Since(current.Spec.Renewed.Time); err != nil || age >= 0 && age < l.Lifetime/renewals/2 {
 			return err
 		}
 		return l.write(ctx, current)

@@ -8,10 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kuberefit/kuberefit/internal/drain"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/nodetaint"
@@ -38,6 +41,8 @@ type Request struct {
 	inventory.Marks
 	SkipLabels bool `json:"skip_labels,omitempty"`
 	SkipTaints bool `json:"skip_taints,omitempty"`
+	// Pending says that the node's drain is still to come.
+	Pending bool `json:"pending,omitempty"`
 }
 
 // Update is how a Node falls short of a request.
@@ -46,7 +51,7 @@ type Update struct {
 	patch          map[string]any
 }
 
-// Needed is also true when only the record of ownership must be written.
+// Needed is also true when only the record of ownership, or the taint of a pending drain, must be written.
 func (u Update) Needed() bool { return u.patch != nil }
 
 // Compare changes nothing.
@@ -74,10 +79,10 @@ func Compare(node *corev1.Node, request Request) (Update, error) {
 		text, _ := json.Marshal(owned) // Strings always encode.
 		recorded = new(string(text))
 	}
-	if len(update.Labels)+len(update.Taints) > 0 || recorded == nil && stored != "" || recorded != nil && *recorded != stored {
+	if len(update.Labels)+len(update.Taints) > 0 || request.Pending != drain.Pending(taints) || recorded == nil && stored != "" || recorded != nil && *recorded != stored {
 		update.patch = map[string]any{
 			"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "labels": labels, "annotations": map[string]any{annotation: recorded}},
-			"spec":     map[string]any{"taints": taints},
+			"spec":     map[string]any{"taints": drain.WithPending(taints, request.Pending)},
 		}
 	}
 	return update, nil
@@ -160,4 +165,26 @@ func Reconcile(ctx context.Context, client *kube.Client, name string, request Re
 		return Update{}, fmt.Errorf("labels and taints of node %s: %w", name, err)
 	}
 	return update, nil
+}
+
+// ReconcileAll writes to several Nodes at once, since a large cluster has thousands. It starts no more after an error.
+func ReconcileAll(ctx context.Context, client *kube.Client, requests map[string]Request, preview bool) (map[string]Update, error) {
+	const concurrentWrites = 16
+	var mutex sync.Mutex
+	updates := map[string]Update{}
+	group, failing := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentWrites)
+	for name, request := range requests {
+		group.Go(func() error {
+			if failing.Err() != nil {
+				return context.Cause(failing)
+			}
+			update, err := Reconcile(ctx, client, name, request, preview)
+			mutex.Lock()
+			defer mutex.Unlock()
+			updates[name] = update
+			return err
+		})
+	}
+	return updates, group.Wait()
 }

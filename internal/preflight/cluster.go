@@ -28,6 +28,8 @@ type Cluster struct {
 	// APIServer is this node's manifest, and BackupDir is where it would keep a snapshot.
 	APIServer *staticpod.Manifest
 	BackupDir string
+	// DrainSeconds receives, for each node, how long its drain would take if every pod used its whole grace period.
+	DrainSeconds map[string]int64
 }
 
 // Check returns the findings. A plan that restarts nothing only gets warnings about etcd.

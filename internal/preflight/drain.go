@@ -2,34 +2,29 @@ package preflight
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kuberefit/kuberefit/internal/drain"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// podSummary is all that a rehearsal needs, so that the pods of a large cluster fit in memory.
+// podSummary is all that a rehearsal needs, so that the pods of a large cluster are read quickly.
 type podSummary struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     struct {
-		NodeName string `json:"nodeName"`
+	Metadata struct {
+		metav1.ObjectMeta
+		ManagedFields []struct{} `json:"managedFields"`
+	} `json:"metadata"`
+	Spec struct {
+		NodeName     string `json:"nodeName"`
+		GraceSeconds int64  `json:"terminationGracePeriodSeconds"`
 	} `json:"spec"`
 }
 
-type budget struct {
-	policyv1.PodDisruptionBudget
-	selector labels.Selector
-}
-
-// rehearseDrains finds the evictions that no amount of waiting would allow.
+// rehearseDrains finds the evictions that no amount of waiting would allow, and how long the others may take.
 func (c Cluster) rehearseDrains(ctx context.Context, found *findings) error {
 	drained := map[string]bool{}
 	for _, step := range c.Plan.Steps {
@@ -40,28 +35,33 @@ func (c Cluster) rehearseDrains(ctx context.Context, found *findings) error {
 	if len(drained) == 0 {
 		return nil
 	}
-	all, err := kube.List[policyv1.PodDisruptionBudget](ctx, c.Client, "/apis/policy/v1/poddisruptionbudgets", kube.Selector{})
-	if err != nil {
-		return fmt.Errorf("list the disruption budgets: %w", err)
-	}
-	budgets := map[string][]budget{}
-	for _, each := range all {
-		if selector, err := metav1.LabelSelectorAsSelector(each.Spec.Selector); err == nil {
-			budgets[each.Namespace] = append(budgets[each.Namespace], budget{each, selector})
-		}
+	budgets := drain.Budgets{}
+	if err := budgets.Read(ctx, c.Client, ""); err != nil {
+		return err
 	}
 	blocks := c.Settings.FailIfDrainFails && !c.Settings.DrainFallback
 	running := kube.Selector{Labels: c.Settings.DrainPodSelector, Fields: "status.phase=" + string(corev1.PodRunning)}
+	// Pods under one budget leave in rounds, each as large as the budget allows.
+	type share struct{ node, namespace, budget string }
+	queued := map[share]int{}
 	return kube.Each(ctx, c.Client, "/api/v1/pods", running, func(pod podSummary) {
-		if drained[pod.Spec.NodeName] && pod.Metadata.DeletionTimestamp == nil && drain.Movable(&pod.Metadata) {
-			judgePod(pod, budgets[pod.Metadata.Namespace], blocks, found)
+		node, meta := pod.Spec.NodeName, &pod.Metadata.ObjectMeta
+		if !drained[node] || meta.DeletionTimestamp != nil || !drain.Movable(meta) {
+			return
 		}
+		covering, rounds := budgets.Covering(meta), 1
+		judgePod(meta, node, covering, blocks, found)
+		for _, budget := range covering {
+			own := share{node, budget.Namespace, budget.Name}
+			rounds += queued[own] / max(1, budget.Spare)
+			queued[own]++
+		}
+		c.DrainSeconds[node] = max(c.DrainSeconds[node], int64(rounds)*pod.Spec.GraceSeconds)
 	})
 }
 
-func judgePod(pod podSummary, budgets []budget, blocks bool, found *findings) {
-	name, node := pod.Metadata.Namespace+"/"+pod.Metadata.Name, pod.Spec.NodeName
-	budgets = slices.DeleteFunc(slices.Clone(budgets), func(b budget) bool { return !b.selector.Matches(labels.Set(pod.Metadata.Labels)) })
+func judgePod(pod *metav1.ObjectMeta, node string, budgets []drain.Budget, blocks bool, found *findings) {
+	name := pod.Namespace + "/" + pod.Name
 	switch {
 	case len(budgets) > 1:
 		var names []string
@@ -69,11 +69,11 @@ func judgePod(pod podSummary, budgets []budget, blocks bool, found *findings) {
 			names = append(names, each.Name)
 		}
 		found.add(blocks, plan.DrainCheck, node, "pod %s is under the budgets %s, and Kubernetes evicts no pod that has several; keep one", name, strings.Join(names, " and "))
-	case len(budgets) == 1 && budgets[0].Status.ExpectedPods > 0 && budgets[0].Status.DesiredHealthy >= budgets[0].Status.ExpectedPods:
+	case len(budgets) == 1 && budgets[0].Expected > 0 && budgets[0].Spare <= 0:
 		found.add(blocks, plan.DrainCheck, node, "the budget %s can never allow pod %s to be evicted, since it wants all %d pods; add a replica, relax it, or set drain_fallback_enabled",
-			budgets[0].Name, name, budgets[0].Status.ExpectedPods)
+			budgets[0].Name, name, budgets[0].Expected)
 	}
-	if metav1.GetControllerOf(&pod.Metadata) == nil {
+	if metav1.GetControllerOf(pod) == nil {
 		found.warn(plan.DrainCheck, node, "pod %s has no controller, so the drain deletes it for good; keep its manifest", name)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -16,6 +17,8 @@ type Work struct {
 	// Titles say in a few words what each pass does on the host.
 	Titles map[plan.Pass]string `json:"titles"`
 	Hooks  Hooks                `json:"hooks"`
+	// Ticket is a worker's place in the window.
+	Ticket window.Ticket `json:"ticket,omitzero"`
 }
 
 // Assignment tells the playbook which hosts each play needs, in order.
@@ -29,6 +32,7 @@ type Assignment struct {
 	ControlPlaneKubelets []string                     `json:"control_plane_kubelets"`
 	BeforeWorkers        []string                     `json:"before_workers"`
 	WorkerKubelets       []string                     `json:"worker_kubelets"`
+	LockstepKubelets     []string                     `json:"lockstep_kubelets"`
 	Prune                []string                     `json:"prune"`
 	Verify               []string                     `json:"verify"`
 	Work                 map[string]Work              `json:"work"`
@@ -37,20 +41,25 @@ type Assignment struct {
 // NoAssignment gives every play nothing to do.
 func NoAssignment() Assignment {
 	none := []string{}
-	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, none, none, none, map[string]Work{}}
+	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, none, none, none, none, map[string]Work{}}
 }
 
 // Assign translates a plan from nodes to inventory hosts.
 func (r *Run) Assign(p plan.Plan) Assignment {
 	a, members := NoAssignment(), r.byName()
-	if len(r.marks) > 0 {
-		a.Marks = r.marks
+	pending, touched := r.pendingDrains(p), map[string]bool{}
+	for _, step := range p.Steps {
+		touched[step.Node] = true
 	}
 	for _, member := range r.Members {
 		if member.Unrecorded {
 			a.Record = append(a.Record, member.InventoryName)
 		}
-		if len(p.Steps) > 0 {
+		if r.unmarked[member.Name] || pending[member.Name] != r.placements[member.Name].pending {
+			a.Marks[member.Name] = r.marksOf(member, pending[member.Name])
+		}
+		// A worker with no step is not visited again.
+		if touched[member.Name] || len(p.Steps) > 0 && member.APIEndpoint != "" {
 			a.Verify = append(a.Verify, member.InventoryName)
 		}
 	}
@@ -64,12 +73,14 @@ func (r *Run) Assign(p plan.Plan) Assignment {
 			member = r.controlPlanes()[0]
 		case step.Pass == plan.KubeletsPass && member.APIEndpoint != "":
 			hosts = &a.ControlPlaneKubelets
+		case step.Pass == plan.KubeletsPass && r.schedule.Lockstep != "":
+			hosts = &a.LockstepKubelets
 		}
 		host := member.InventoryName
 		if len(*hosts) == 0 || (*hosts)[len(*hosts)-1] != host {
 			*hosts = append(*hosts, host)
 		}
-		a.Work[host] = a.Work[host].with(step)
+		a.Work[host] = a.Work[host].with(step, r.schedule.Tickets[member.Name])
 		if slices.Contains([]plan.Action{plan.SnapshotEtcd, plan.UpgradeApply, plan.UpgradeNode}, step.Action) {
 			a.Prune = append(a.Prune, host)
 		}
@@ -91,9 +102,9 @@ func (w Work) orNone() Work {
 	return w
 }
 
-func (w Work) with(step plan.Step) Work {
+func (w Work) with(step plan.Step, ticket window.Ticket) Work {
 	w = w.orNone()
-	w.Images = append(w.Images, step.Images...)
+	w.Images, w.Ticket = append(w.Images, step.Images...), ticket
 	if step.Pass == plan.KubeletsPass {
 		w.Actions = append(w.Actions, step.Action)
 	}

@@ -5,6 +5,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubelet"
 	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -28,7 +29,8 @@ type Member struct {
 	Unrecorded  bool     `json:"unrecorded,omitempty"`
 	Unexplained []string `json:"unexplained,omitempty"`
 	// Leftovers names the variables that ask for what only Kubespray does.
-	Leftovers []string `json:"leftovers,omitempty"`
-	Hooks     Hooks    `json:"hooks,omitempty"`
-	KeyDigest string   `json:"key_digest,omitempty"`
+	Leftovers []string     `json:"leftovers,omitempty"`
+	Hooks     Hooks        `json:"hooks,omitempty"`
+	Window    window.Rules `json:"window"`
+	KeyDigest string       `json:"key_digest,omitempty"`
 }

@@ -33,6 +33,7 @@ func (r *Run) CheckedPlan(ctx context.Context, client *kube.Client) (plan.Plan, 
 	}
 	found, err := preflight.Cluster{
 		Client: client, Observed: observed, Plan: draft, Settings: r.Settings, APIServer: manifests[staticpod.APIServer], BackupDir: backup.Dir(node.DefaultState),
+		DrainSeconds: r.drainSeconds,
 	}.Check(ctx)
 	if err != nil {
 		return plan.Plan{}, err

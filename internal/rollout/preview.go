@@ -5,6 +5,7 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -14,8 +15,12 @@ const previewFormat = 1
 type Preview struct {
 	Format int `json:"version"`
 	plan.Plan
-	Hooks []HookRun   `json:"hooks,omitempty"`
-	Drift []NodeDrift `json:"drift,omitempty"`
+	// Window is nil unless several workers have work.
+	Window *window.Schedule `json:"window,omitempty"`
+	// Avoided are the nodes that are tainted until their drains, so that evicted pods prefer the others.
+	Avoided []string    `json:"avoided,omitempty"`
+	Hooks   []HookRun   `json:"hooks,omitempty"`
+	Drift   []NodeDrift `json:"drift,omitempty"`
 	// Unexplained lists the flags that no variable accounts for.
 	Unexplained     []string `json:"unexplained,omitempty"`
 	LeftToKubespray []string `json:"left_to_kubespray,omitempty"`
@@ -30,6 +35,11 @@ type NodeDrift struct {
 // Preview completes a plan.
 func (r *Run) Preview(p plan.Plan) Preview {
 	preview := Preview{Format: previewFormat, Plan: p, Hooks: r.hookRuns(p)}
+	if len(r.schedule.Order) > 1 {
+		preview.Window = new(r.schedule)
+	}
+	pending := r.pendingDrains(p)
+	preview.Avoided = slices.DeleteFunc(p.Nodes(plan.KubeletsPass), func(name string) bool { return !pending[name] })
 	var leftovers []string
 	var externalEtcd bool
 	for _, member := range r.Members {

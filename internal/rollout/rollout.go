@@ -11,10 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/drain"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -28,9 +30,14 @@ type Run struct {
 	Unreachable []string
 	// Limited is true under --limit, when a Node without a member is no surprise.
 	Limited bool
+	// Forks is how many hosts Ansible runs at once, or zero if that is not known.
+	Forks int
 
-	// marks has a request for each Node that must be written to.
-	marks map[string]nodemarks.Request
+	// unmarked has each Node whose labels, taints or their record are behind the inventory.
+	unmarked     map[string]bool
+	placements   map[string]placement
+	drainSeconds map[string]int64
+	schedule     window.Schedule
 }
 
 func (r *Run) byName() map[string]Member {
@@ -55,20 +62,22 @@ func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.C
 		return observed, err
 	}
 	members := r.byName()
-	r.marks = map[string]nodemarks.Request{}
+	r.unmarked, r.placements, r.drainSeconds = map[string]bool{}, map[string]placement{}, map[string]int64{}
 	observed.Nodes, err = cluster.Survey(ctx, client, own, func(object *corev1.Node, n *plan.Node) error {
 		member, isMember := members[n.Name]
 		if !isMember {
 			return nil
 		}
-		request := nodemarks.Request{Marks: member.Marks, SkipLabels: !r.Settings.Selects(inventory.LabelsTag), SkipTaints: !r.Settings.Selects(inventory.TaintsTag)}
-		update, err := nodemarks.Compare(object, request)
-		if n.Labels, n.Taints = update.Labels, update.Taints; update.Needed() {
-			r.marks[n.Name] = request
-		}
+		r.placements[n.Name] = placement{object.Labels[corev1.LabelTopologyZone], n.Cordon, drain.Pending(object.Spec.Taints)}
+		update, err := nodemarks.Compare(object, r.marksOf(member, r.placements[n.Name].pending))
+		n.Labels, n.Taints, r.unmarked[n.Name] = update.Labels, update.Taints, update.Needed()
 		return err
 	})
 	return observed, err
+}
+
+func (r *Run) marksOf(member Member, pending bool) nodemarks.Request {
+	return nodemarks.Request{Marks: member.Marks, SkipLabels: !r.Settings.Selects(inventory.LabelsTag), SkipTaints: !r.Settings.Selects(inventory.TaintsTag), Pending: pending}
 }
 
 // Plan returns the steps for the members. It fails when their variables contradict each other.
@@ -104,6 +113,9 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 			observed.Nodes[i].Cordon = ""
 		}
 	}
+	// Only a plan can tell which workers have a turn to take.
+	goal.Nodes = r.arrangeWorkers(plan.Build(observed, goal), goal.Nodes)
+	observed.Findings = append(observed.Findings, r.checkWindow()...)
 	return plan.Build(observed, goal), nil
 }
 

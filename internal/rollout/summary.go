@@ -61,7 +61,12 @@ func (p Preview) sections() []section {
 	for _, d := range p.Drift {
 		drift.add(describeDrift(d), d.Node)
 	}
+	if len(p.Avoided) > 0 {
+		kubelets := &sections[len(sections)-1]
+		kubelets.items = append(kubelets.items, item{text: "a node that awaits its drain has a PreferNoSchedule taint, so that evicted pods go to nodes that are done"})
+	}
 	sections = append(sections,
+		section{"Workers", plain(describeSchedule(p.Window))},
 		section{"Hooks, whose tasks are not previewed", plain(describeHooks(p.Hooks))},
 		section{"Drift", plain(drift.lines())},
 		section{"Flags that no variable explains; refit_prune removes them", plain(p.Unexplained)},

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/await"
+	"github.com/kuberefit/kuberefit/internal/cri"
 	"github.com/kuberefit/kuberefit/internal/hostfs"
 )
 
@@ -43,31 +44,39 @@ func (p *Pods) Recover(ctx context.Context) error {
 	}
 	defer p.unparkAll()
 	for _, component := range Parked(p.Dir) {
+		if component == APIServer {
+			p.turnClientsAway(present[APIServer])
+		}
 		if err := p.unpark(component); err != nil {
 			return err
 		}
 		if err := p.Await(ctx, present[component]); err != nil {
 			return err
 		}
+		p.letClientsIn()
 	}
 	return nil
 }
 
-// park takes a component out of service and returns when its process has ended.
+// park has the kubelet take a component out of service.
 func (p *Pods) park(ctx context.Context, component string, m *Manifest) error {
 	starts, err := p.starts(ctx, m)
-	if err != nil || !hostfs.IsRegular(livePath(p.Dir, component)) {
+	if err != nil {
 		return err
 	}
 	if len(starts) > 0 {
 		details, _ := p.Runtime.Inspect(ctx, starts[0].ID) // It only saves time later.
 		p.leaving = append(p.leaving, details.PodDir)
 	}
-	if err := hostfs.Rename(livePath(p.Dir, component), parkedPath(p.Dir, component)); err != nil {
-		return err
-	}
+	p.prepareStop(ctx, m)
+	return hostfs.Rename(livePath(p.Dir, component), parkedPath(p.Dir, component))
+}
+
+// awaitStop returns when the process of a parked component has ended.
+func (p *Pods) awaitStop(ctx context.Context, m *Manifest) error {
+	var starts []cri.Container
 	// A process that we stopped before the kubelet does would be started once more.
-	err = await.Until(ctx, p.Timeout, "the kubelet on "+p.Node+" to stop "+component, func(ctx context.Context) error {
+	err := await.Every(ctx, localInterval, p.Timeout, "the kubelet on "+p.Node+" to stop "+m.pod.Name, func(ctx context.Context) (err error) {
 		if starts, err = p.starts(ctx, m); err != nil {
 			return err
 		}
@@ -89,7 +98,7 @@ func (p *Pods) awaitCleared(ctx context.Context) {
 		return
 	}
 	lastSeen := time.Now()
-	_ = await.Until(ctx, clearingLimit, "the kubelet to clear away the outgoing pods", func(context.Context) error {
+	_ = await.Every(ctx, localInterval, clearingLimit, "the kubelet to clear away the outgoing pods", func(context.Context) error {
 		if slices.ContainsFunc(p.leaving, func(dir string) bool { return hostfs.IsRegular(dir + "/etc-hosts") }) {
 			lastSeen = time.Now()
 		}
@@ -114,6 +123,7 @@ func (p *Pods) unpark(component string) error {
 
 // unparkAll is the last resort on every way out. What it cannot move, the next run recovers.
 func (p *Pods) unparkAll() {
+	p.letClientsIn()
 	for _, component := range Parked(p.Dir) {
 		_ = p.unpark(component)
 	}

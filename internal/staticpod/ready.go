@@ -20,21 +20,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kuberefit/kuberefit/internal/await"
-	"github.com/kuberefit/kuberefit/internal/command"
 	"github.com/kuberefit/kuberefit/internal/cri"
 )
 
 const (
 	// One exit can be bad luck; the second is a crash loop.
 	crashLimit = 2
-	// A process must pass this many checks in a row.
-	steadyChecks = 3
+	// A process must pass its checks for this long.
+	steadyTime = 500 * time.Millisecond
 	// kube-vip has no probe, so staying up is all that it can show.
-	steadyChecksUnprobed = 20
-	// These span the two seconds between a leader's attempts to renew its lease.
-	leaseRetryChecks = 10
-	probeTimeout     = 3 * time.Second
-	logLines         = 5
+	steadyTimeUnprobed = 5 * time.Second
+	// localInterval is that of checks which stay on the node.
+	localInterval = 100 * time.Millisecond
+	probeTimeout  = 3 * time.Second
+	logLines      = 5
 )
 
 // startSet holds container ids.
@@ -88,7 +87,13 @@ func (p *Pods) Running(ctx context.Context) ([]*Manifest, error) {
 
 // Await waits until each of these pods runs as its manifest says and is ready.
 func (p *Pods) Await(ctx context.Context, pods ...*Manifest) error {
-	return p.awaitSteady(ctx, steadyChecks, pods)
+	return concurrently(pods, func(m *Manifest) error {
+		finished, err := p.finishedStarts(ctx, m)
+		if err != nil {
+			return err
+		}
+		return p.awaitReady(ctx, m, finished, steadyTime)
+	})
 }
 
 // awaitBystanders waits for the controllers that were not restarted with their API server. One that held a lease
@@ -100,29 +105,27 @@ func (p *Pods) awaitBystanders(ctx context.Context, present Set, restarted []str
 			pods = append(pods, present[component])
 		}
 	}
-	return p.awaitSteady(ctx, leaseRetryChecks, pods)
+	return concurrently(pods, func(m *Manifest) error {
+		p.awaitRenewal(ctx, present[APIServer], m.pod.Name, p.apiServerStarted)
+		return p.Await(ctx, m)
+	})
 }
 
-func (p *Pods) awaitSteady(ctx context.Context, checks int, pods []*Manifest) error {
-	problems := make([]error, len(pods))
-	var waits sync.WaitGroup
-	for i, m := range pods {
-		waits.Go(func() {
-			var finished startSet
-			if finished, problems[i] = p.finishedStarts(ctx, m); problems[i] == nil {
-				problems[i] = p.awaitReady(ctx, m, finished, checks)
-			}
-		})
+func concurrently[T any](items []T, work func(T) error) error {
+	problems := make([]error, len(items))
+	var group sync.WaitGroup
+	for i, item := range items {
+		group.Go(func() { problems[i] = work(item) })
 	}
-	waits.Wait()
+	group.Wait()
 	return errors.Join(problems...)
 }
 
 // awaitReady waits for a process that is not one of the earlier starts, since the outgoing one also answers probes.
-func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet, checks int) error {
+func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet, steady time.Duration) error {
 	what := m.pod.Name + " on " + p.Node
-	crashes, passed := startSet{}, 0
-	return await.Until(ctx, p.Timeout, what+" to be ready", func(ctx context.Context) error {
+	crashes, readySince := startSet{}, time.Time{}
+	return await.Every(ctx, localInterval, p.Timeout, what+" to be ready", func(ctx context.Context) error {
 		starts, err := p.starts(ctx, m)
 		if err != nil {
 			return err
@@ -136,10 +139,10 @@ func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet, ch
 			}
 		}
 		if err := p.ready(ctx, m, starts, earlier); err != nil {
-			passed = 0
+			readySince = time.Time{}
 			return err
 		}
-		if passed++; passed < checks {
+		if readySince = cmp.Or(readySince, time.Now()); time.Since(readySince) < steady {
 			return errors.New("it has only just become ready")
 		}
 		return nil
@@ -235,5 +238,5 @@ func fatalLines(log string) string {
 	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "panic: ") }); i >= 0 {
 		return lines[i]
 	}
-	return command.Tail(strings.Join(lines, "\n"), logLines)
+	return strings.Join(lines[max(0, len(lines)-logLines):], "\n")
 }

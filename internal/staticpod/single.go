@@ -61,5 +61,5 @@ func (p *Pods) startFrom(ctx context.Context, path string, present, next *Manife
 	if err != nil {
 		return err
 	}
-	return p.awaitReady(ctx, next, newStartSet(outgoing), steadyChecksUnprobed)
+	return p.awaitReady(ctx, next, newStartSet(outgoing), steadyTimeUnprobed)
 }

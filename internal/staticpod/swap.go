@@ -20,7 +20,7 @@ import (
 const (
 	// An API server closes its listener at once and then waits for watches that never end.
 	// This is the time that ordinary requests in flight get.
-	apiServerGrace = 3 * time.Second
+	apiServerGrace = 2 * time.Second
 	// Time for etcd to hand its leadership on.
 	defaultGrace = 10 * time.Second
 )
@@ -44,9 +44,15 @@ type Pods struct {
 	BackupDir string
 	// Timeout bounds the wait for each component.
 	Timeout time.Duration
+	// ShutPort, unless it is nil, has the API server's host:port refuse other hosts until open is called.
+	ShutPort func(endpoint string) (open func())
+	// YieldEtcd, unless it is nil, is called before etcd is stopped.
+	YieldEtcd func(context.Context)
 
 	// leaving holds the kubelet's directories of the pods that were just parked.
-	leaving []string
+	leaving          []string
+	openPort         func()
+	apiServerStarted time.Time
 }
 
 // RolledBackError says that a swap failed and that the node runs what it ran before.
@@ -107,7 +113,6 @@ func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string
 
 // handOver returns the components that it began to start, in order.
 func (p *Pods) handOver(ctx context.Context, present, next Set) (touched []string, err error) {
-	groups := [][]string{{Etcd}, {APIServer}, {ControllerManager, Scheduler}}
 	next = maps.Clone(next)
 	// Left running, the API server would keep etcd from stopping and stall its own clients.
 	if next[Etcd] != nil && next[APIServer] == nil {
@@ -117,33 +122,56 @@ func (p *Pods) handOver(ctx context.Context, present, next Set) (touched []strin
 		return nil, err
 	}
 	p.awaitCleared(ctx)
-	for _, group := range groups {
+	// Each group starts as soon as the one before answers, and at the end all must have stayed up.
+	earlier := map[string]startSet{}
+	for _, group := range startGroups() {
 		group = slices.DeleteFunc(group, func(component string) bool { return next[component] == nil })
 		touched = append(touched, group...)
-		if err := p.start(ctx, group, next); err != nil {
+		if err := p.start(ctx, group, next, earlier); err != nil {
 			return touched, err
 		}
 	}
-	return touched, nil
+	return touched, concurrently(touched, func(component string) error {
+		return p.awaitReady(ctx, next[component], earlier[component], steadyTime)
+	})
 }
 
-// parkAll stops the controllers first, while they can still give up their leases.
+// parkAll stops the controllers first, while their leases can still be given up.
 func (p *Pods) parkAll(ctx context.Context, present, chosen Set) error {
-	for _, component := range slices.Backward(Components) {
-		if chosen[component] == nil {
-			continue
+	for _, group := range slices.Backward(startGroups()) {
+		var outgoing []*Manifest
+		for _, component := range group {
+			if chosen[component] != nil && hostfs.IsRegular(livePath(p.Dir, component)) {
+				outgoing = append(outgoing, cmp.Or(present[component], chosen[component]))
+				if err := p.park(ctx, component, outgoing[len(outgoing)-1]); err != nil {
+					return err
+				}
+			}
 		}
-		if err := p.park(ctx, component, cmp.Or(present[component], chosen[component])); err != nil {
+		err := concurrently(outgoing, func(m *Manifest) error {
+			err := p.awaitStop(ctx, m)
+			if err == nil && m.pod.Name == ControllerManager {
+				p.releaseLease(ctx, present[APIServer])
+			}
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// start puts parked components in service with these manifests, and waits for them.
-func (p *Pods) start(ctx context.Context, components []string, next Set) error {
-	earlier := map[string]startSet{}
+// startGroups puts each component after the one that it depends on.
+func startGroups() [][]string { return [][]string{{Etcd}, {APIServer}, {ControllerManager, Scheduler}} }
+
+// start puts parked components in service with these manifests, and waits until they answer. It notes their earlier starts.
+func (p *Pods) start(ctx context.Context, components []string, next Set, earlier map[string]startSet) error {
 	for _, component := range components {
+		if component == APIServer {
+			p.turnClientsAway(next[APIServer])
+			p.apiServerStarted = time.Now()
+		}
 		outgoing, err := p.starts(ctx, next[component])
 		if err == nil {
 			err = p.write(component, next[component])
@@ -154,8 +182,11 @@ func (p *Pods) start(ctx context.Context, components []string, next Set) error {
 		earlier[component] = newStartSet(outgoing)
 	}
 	for _, component := range components {
-		if err := p.awaitReady(ctx, next[component], earlier[component], steadyChecks); err != nil {
+		if err := p.awaitReady(ctx, next[component], earlier[component], 0); err != nil {
 			return err
+		}
+		if component == APIServer {
+			p.letClientsIn()
 		}
 	}
 	return nil
@@ -208,8 +239,7 @@ func (p *Pods) Around(ctx context.Context, change func(context.Context) error) e
 func (p *Pods) stop(ctx context.Context, m *Manifest, starts []cri.Container) error {
 	grace := defaultGrace
 	if m.pod.Name == APIServer {
-		delay, _ := time.ParseDuration(m.Flag("shutdown-delay-duration"))
-		grace = delay + apiServerGrace
+		grace = shutdownDelay(m) + apiServerGrace
 	}
 	for _, start := range starts {
 		if !start.Running {

@@ -51,7 +51,7 @@ func (p *planner) selectNodes() {
 	}
 	nodes := slices.Clone(p.cluster.Nodes)
 	slices.SortStableFunc(nodes, func(a, b Node) int {
-		return cmp.Or(urgency(b)-urgency(a), rank[a.Name]-rank[b.Name])
+		return cmp.Or(p.urgency(b)-p.urgency(a), rank[a.Name]-rank[b.Name])
 	})
 	for _, node := range nodes {
 		_, selected := rank[node.Name]
@@ -67,7 +67,7 @@ func (p *planner) selectNodes() {
 }
 
 // urgency puts a node that is down or half done first, so that no second node is disturbed meanwhile.
-func urgency(node Node) int {
+func (p *planner) urgency(node Node) int {
 	switch {
 	case node.ControlPlane != nil && node.ControlPlane.Unhealthy != "":
 		return 3
@@ -76,9 +76,15 @@ func urgency(node Node) int {
 	case node.Cordon == OwnCordon:
 		return 1
 	case node.ControlPlane != nil && node.ControlPlane.HoldsVIP:
+		return -2
+	case node.ControlPlane != nil && node.ControlPlane.LeadsEtcd && p.restartsEtcd(node):
 		return -1
 	}
 	return 0
+}
+
+func (p *planner) restartsEtcd(node Node) bool {
+	return node.Kubelet.Minor() != p.goal.Version.Minor() || slices.ContainsFunc(restarts(node.ControlPlane, false), func(step Step) bool { return step.Subject == etcd })
 }
 
 // apiServersLeftBehind names the nodes whose API server this plan does not bring to the goal.

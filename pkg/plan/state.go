@@ -74,6 +74,8 @@ type ControlPlane struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 	// HoldsVIP is true on the node that has kube-vip's lease. It goes last, so that the address moves once.
 	HoldsVIP bool `json:"holds_vip,omitempty"`
+	// LeadsEtcd is true on the node of a stacked etcd's leader. If its etcd is to restart it goes last but for that one, so that the leadership moves once.
+	LeadsEtcd bool `json:"leads_etcd,omitempty"`
 	// StaticPods are named etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kube-vip.
 	StaticPods []StaticPod `json:"static_pods,omitempty"`
 	// Files are those that must change, among the patches and the files that components read.

@@ -35,8 +35,9 @@ RETURN = """
 _raw:
   description:
     - The values in C(settings) and C(overlay); the reasons in C(unresolved); the names of those that only
-      Kubespray applies in C(leftovers), and of all others in C(unread); and in
-      C(needs_facts), whether any refers to a fact that is missing.
+      Kubespray applies in C(leftovers), and of all others in C(unread); in
+      C(needs_facts), whether any refers to a fact that is missing; and in C(linear_hook),
+      a hook that needs a linear play.
   type: list
   elements: dict
 """
@@ -46,6 +47,7 @@ TEMPLATE = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 NAME = re.compile(r"[A-Za-z_]\w*")
 CONNECTION_VARIABLE = re.compile(r"ansible_(?:host|user|port|ssh_\w+|become\w*)")
 HOOKS = re.compile(r"refit_hooks_\w+|post_upgrade_hooks")
+NEEDS_LINEAR_PLAY = re.compile(r"^[ -]*(?:ansible\.\w+\.)?(?:pause|add_host|throttle):", re.MULTILINE)
 ANSIBLES = ("ansible_", "inventory_", "role_", "_")
 SWITCHED_OFF = ("false", "no", "off", "0", "", "none", "[]", "{}")
 
@@ -64,14 +66,19 @@ class LookupModule(LookupBase):
         ours = {name for name in own if name.startswith("refit_")}
         settings = self._evaluate_all(ours | set(wanted["settings"]), own)
         overlay = self._evaluate_all(set(wanted["overlay"]), own)
+        linear_hooks: list[str] = []
         for name in filter(HOOKS.fullmatch, settings):
             settings[name] = self._find_hooks(name, settings[name])
+            if name != "refit_hooks_before_workers":
+                linear_hooks += filter(needs_linear_play, settings[name])
+        self._check_groups(settings.get("refit_window_per_group"))
         self._read_patches(overlay.get("kubeadm_patches"))
         result = {
             "settings": settings,
             "overlay": overlay,
             "unresolved": dict(self._unresolved),
             "needs_facts": self._needs_facts,
+            "linear_hook": next(iter(linear_hooks), ""),
         }
         leftover = re.compile(wanted["leftovers"])
         names = {name for name in own if leftover.fullmatch(name)}
@@ -131,6 +138,12 @@ class LookupModule(LookupBase):
                 )
         return [str(path) for path in paths]
 
+    def _check_groups(self, limits: Any) -> None:
+        """A limit for a mistyped group would hold nothing back."""
+        for group in limits if isinstance(limits, dict) else ():
+            if group not in self._variables["groups"]:
+                raise AnsibleError(f"refit_window_per_group: the inventory has no group {group}.")
+
     def _read_patches(self, patches: Any) -> None:
         """Adds the controller's files to the older shape of kubeadm_patches."""
         if not isinstance(patches, dict) or str(patches.get("enabled")).lower() in SWITCHED_OFF:
@@ -140,6 +153,10 @@ class LookupModule(LookupBase):
             patches["files"] = {path.name: path.read_text() for path in directory.iterdir() if path.is_file()}
         except (OSError, UnicodeError) as error:
             raise AnsibleError(f"kubeadm_patches.source_dir cannot be read: {error}") from None
+
+
+def needs_linear_play(path: str) -> bool:
+    return bool(NEEDS_LINEAR_PLAY.search(Path(path).read_text(errors="replace")))
 
 
 def expressions(value: Any) -> Iterator[str]:

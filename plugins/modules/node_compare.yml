@@ -27,6 +27,13 @@ DOCUMENTATION:
       description: The names of the variables that only Kubespray applies, for the plan to list.
       type: list
       elements: str
+    groups:
+      description: The host's groups, for C(refit_window_per_group).
+      type: list
+      elements: str
+    linear_hook:
+      description: A hook that only a linear play can run, from the P(kuberefit.kubeadm.variables#lookup) lookup.
+      type: str
     unread:
       description: The names of the host's other variables, separated by spaces. One that looks like a misspelling gets a warning.
       type: str

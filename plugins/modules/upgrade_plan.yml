@@ -28,6 +28,9 @@ DOCUMENTATION:
       description: Whether hosts were left out on purpose, so that Nodes without one need no warning.
       type: bool
       default: false
+    forks:
+      description: How many hosts Ansible runs at once, to warn when that is less than the window.
+      type: int
     verify:
       description: This module's result from before a run. The plan must now be empty, and the summary says what was done.
       type: dict

@@ -2,9 +2,6 @@
 - name: Check on the earlier hosts
   ansible.builtin.import_tasks: next_batch.yml
 
-- name: Update {{ inventory_hostname ~ ' - ' ~ _refit_work.titles['control-plane'] }}
-  kuberefit.kubeadm.control_plane_update:
-    settings: "{{ _refit_variables.settings }}"
-    overlay: "{{ _refit_variables.overlay }}"
-    unresolved: "{{ _refit_variables.unresolved }}"
-    peers: "{{ _refit_peers }}"
+# An imported task would keep the name that it had for the first host.
+- name: Turn to the next node
+  ansible.builtin.include_tasks: static_pods.yml

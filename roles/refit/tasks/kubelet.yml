@@ -1,12 +1,10 @@
 ---
-- name: Check on the earlier hosts
-  ansible.builtin.import_tasks: next_batch.yml
-
 - name: Pause before the node
-  ansible.builtin.pause:
-    prompt: "{{ ('Press Enter to update ' ~ ansible_play_batch | join(', ')) if upgrade_node_confirm | default(false) | bool else omit }}"
-    seconds: "{{ omit if upgrade_node_confirm | default(false) | bool else upgrade_node_pause_seconds }}"
-  when: upgrade_node_confirm | default(false) | bool or upgrade_node_pause_seconds | default(0) | int > 0
+  ansible.builtin.include_tasks: pause.yml
+  vars:
+    _refit_prompt: "{{ 'update' if upgrade_node_confirm | default(false) | bool else '' }}"
+    _refit_seconds: "{{ upgrade_node_pause_seconds | default(0) | int }}"
+  when: _refit_prompt | length > 0 or _refit_seconds | int > 0
 
 - name: Run the hooks before the drain
   ansible.builtin.include_tasks: "{{ _refit_hook }}"
@@ -14,7 +12,7 @@
   loop_control:
     loop_var: _refit_hook
 
-- name: Cordon and drain {{ ansible_play_batch | join(', ') }}
+- name: Cordon and drain {{ _refit_subject }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
     run_id: "{{ refit_run_id }}"
@@ -47,9 +45,11 @@
     settings: "{{ _refit_variables.settings }}"
     peers: "{{ _refit_peers }}"
   delegate_to: "{{ _refit_api_host }}"
-  when: not _refit_info.node.api_endpoint and ('uncordon' not in _refit_work.actions or 'while_drained' in _refit_work.hooks)
+  when:
+    - not _refit_info.node.api_endpoint
+    - "'while_drained' in _refit_work.hooks or not (_refit_in_window or 'uncordon' in _refit_work.actions)"
 
-- name: Update {{ ansible_play_batch | join(', ') ~ ' - ' ~ _refit_work.titles.kubelets | default('nothing left to do') }}
+- name: Update {{ _refit_subject ~ ('' if _refit_in_window else ' - ' ~ _refit_work.titles.kubelets | default('nothing left to do')) }}
   kuberefit.kubeadm.kubelet_upgrade:
     settings: "{{ _refit_variables.settings }}"
     overlay: "{{ _refit_variables.overlay }}"
@@ -58,10 +58,11 @@
     version: "{{ _refit_version }}"
 
 - name: Pause after the node
-  ansible.builtin.pause:
-    prompt: "{{ ('Press Enter to release ' ~ ansible_play_batch | join(', ')) if upgrade_node_post_upgrade_confirm | default(false) | bool else omit }}"
-    seconds: "{{ omit if upgrade_node_post_upgrade_confirm | default(false) | bool else upgrade_node_post_upgrade_pause_seconds }}"
-  when: upgrade_node_post_upgrade_confirm | default(false) | bool or upgrade_node_post_upgrade_pause_seconds | default(0) | int > 0
+  ansible.builtin.include_tasks: pause.yml
+  vars:
+    _refit_prompt: "{{ 'release' if upgrade_node_post_upgrade_confirm | default(false) | bool else '' }}"
+    _refit_seconds: "{{ upgrade_node_post_upgrade_pause_seconds | default(0) | int }}"
+  when: _refit_prompt | length > 0 or _refit_seconds | int > 0
 
 - name: Run the hooks before the uncordon
   ansible.builtin.include_tasks: "{{ _refit_hook }}"
@@ -69,7 +70,7 @@
   loop_control:
     loop_var: _refit_hook
 
-- name: Uncordon {{ ansible_play_batch | join(', ') }}
+- name: Uncordon {{ _refit_subject }}
   kuberefit.kubeadm.node_drain:
     name: "{{ _refit_info.node.name }}"
     run_id: "{{ refit_run_id }}"

@@ -33,6 +33,8 @@
   kuberefit.kubeadm.node_compare:
     inventory_name: "{{ inventory_hostname }}"
     fetch_components: "{{ inventory_hostname == _refit_api_host }}"
+    groups: "{{ group_names }}"
+    linear_hook: "{{ _refit_variables.linear_hook }}"
     unread: "{{ _refit_variables.unread }}"
     leftovers: "{{ _refit_variables.leftovers }}"
     settings: "{{ _refit_variables.settings }}"
@@ -46,8 +48,9 @@
     settings: "{{ _refit_variables.settings }}"
     # In the inventory's order, which a derived group does not have.
     observations: "{{ groups.all | select('in', ansible_play_hosts) | map('extract', hostvars, ['_refit_compared', 'observation']) | list }}"
-    unreachable: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
+    unreachable: "{{ _refit_lost }}"
     limited: "{{ ansible_limit is defined or _refit_verifying | default(false) }}"
+    forks: "{{ ansible_forks }}"
     verify: "{{ hostvars.localhost._refit_planned if _refit_verifying | default(false) else omit }}"
   delegate_to: "{{ _refit_api_host }}"
   run_once: true  # noqa: run-once[task]

@@ -43,7 +43,7 @@
 - name: Accept the plan
   ansible.builtin.import_tasks: accept.yml
 
-# A play's hosts and serial can only refer to variables of a known host.
+# A play's hosts can only refer to variables of a known host.
 - name: Hand the plan to the later plays
   ansible.builtin.set_fact:
     _refit_hosts: "{{ _refit_plan.hosts }}"
@@ -51,7 +51,6 @@
       plan: "{{ _refit_plan.plan }}"
       started: "{{ _refit_plan.started }}"
     _refit_lock_host: "{{ ansible_play_hosts[0] if refit_run_id else '' }}"
-    _refit_serial: "{{ serial | default('20%') }}"
   delegate_to: localhost
   delegate_facts: true
   run_once: true  # noqa: run-once[task]

@@ -12,6 +12,11 @@ _refit_peers: "{{ _refit_control_planes | map(attribute='_refit_info.node.api_en
 
 _refit_version: "{{ hostvars.localhost._refit_planned.plan.to }}"
 _refit_work: "{{ hostvars.localhost._refit_hosts.work[inventory_hostname] }}"
+_refit_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
+
+# In the window many hosts are at one task, whose name therefore names none.
+_refit_in_window: false
+_refit_subject: "{{ 'the worker' if _refit_in_window else inventory_hostname }}"
 
 # ssh expands % in a proxy command once before it runs it.
 _refit_bastion: "{{ hostvars.bastion }}"

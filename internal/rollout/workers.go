@@ -1,0 +1,103 @@
+package rollout
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/window"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// placement is what the cluster says about a member's Node.
+type placement struct {
+	zone   string
+	cordon plan.Cordon
+	// pending is true when it has the taint of a drain to come.
+	pending bool
+}
+
+// arrangeWorkers keeps the schedule of a plan's workers, and returns the nodes with them in its order.
+func (r *Run) arrangeWorkers(p plan.Plan, nodes []string) []string {
+	due := map[string]bool{}
+	for _, name := range p.Nodes(plan.KubeletsPass) {
+		due[name] = true
+	}
+	var workers []window.Worker
+	for _, m := range r.Members {
+		if placed := r.placements[m.Name]; m.APIEndpoint == "" {
+			workers = append(workers, window.Worker{
+				Host: m.InventoryName, Node: m.Name, Zone: placed.zone, Rules: m.Window,
+				Due: due[m.Name], Resumed: placed.cordon == plan.OwnCordon, DrainSeconds: r.drainSeconds[m.Name],
+			})
+		}
+	}
+	r.schedule = window.Arrange(workers)
+	others := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return r.schedule.Tickets[name].Host != "" })
+	return append(others, r.schedule.Order...)
+}
+
+// checkWindow warns of limits that will not be what the operator wrote.
+func (r *Run) checkWindow() (found []plan.Finding) {
+	warn := func(format string, args ...any) {
+		found = append(found, plan.Finding{Check: plan.VariableCheck, Message: fmt.Sprintf(format, args...)})
+	}
+	if size := r.schedule.Size; r.Forks > 0 && r.Forks < size {
+		warn("the window is %d workers, yet Ansible has %d forks and will run no more at once; pass --forks %[1]d", size, r.Forks)
+	}
+	if r.schedule.Size <= 1 {
+		return found
+	}
+	var zoneless []string
+	for _, m := range r.Members {
+		if r.schedule.Tickets[m.Name].Host != "" && m.Window.PerZone != "" && r.placements[m.Name].zone == "" {
+			zoneless = append(zoneless, m.Name)
+		}
+	}
+	if len(zoneless) > 0 {
+		warn("refit_window_per_zone does not cover %s, for lack of the label topology.kubernetes.io/zone", nodeList(zoneless))
+	}
+	return found
+}
+
+// pendingDrains names the nodes that evicted pods should avoid. A lone drain needs no such hint, nor does a cordoned node.
+func (r *Run) pendingDrains(p plan.Plan) map[string]bool {
+	pending, drains := map[string]bool{}, 0
+	for _, step := range p.Steps {
+		if step.Action == plan.Drain {
+			pending[step.Node], drains = r.placements[step.Node].cordon == "", drains+1
+		}
+	}
+	if drains < 2 || !r.Settings.PreferDoneNodes {
+		return nil
+	}
+	return pending
+}
+
+func describeSchedule(s *window.Schedule) []string {
+	if s == nil {
+		return nil
+	}
+	if s.Lockstep != "" {
+		return []string{"one at a time, since " + s.Lockstep + " needs a linear play"}
+	}
+	pace := fmt.Sprintf("up to %d at a time", s.Size)
+	switch {
+	case s.Size == 1:
+		pace = "one at a time"
+	case s.Canary != "":
+		pace = s.Canary + " alone first, then " + pace
+	}
+	lines := []string{pace}
+	var limits tally
+	for _, name := range slices.Sorted(maps.Keys(s.Limits)) {
+		if s.Limits[name] < s.Size {
+			limits.add(fmt.Sprintf("up to %d each", s.Limits[name]), name)
+		}
+	}
+	if lines = append(lines, limits.lines()...); s.Tolerance > 0 {
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("goes on after up to %d failures", s.Tolerance), map[bool]string{true: "s"}[s.Tolerance == 1]))
+	}
+	return lines
+}
