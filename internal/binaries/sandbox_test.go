@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/kuberefit/kuberefit/internal/command"
+	"github.com/kuberefit/kuberefit/internal/kubetest"
 )
 
 const (
@@ -33,21 +33,7 @@ func sandboxed(t *testing.T, tools []string, test func(t *testing.T)) {
 		test(t)
 		return
 	}
-	unavailable := t.Skipf
-	if os.Getenv("CI") == "true" {
-		unavailable = t.Fatalf
-	}
-	if os.Geteuid() != 0 {
-		unavailable("needs root, for namespaces and an overlay mount")
-	}
-	for _, name := range tools {
-		if command.Find(name) == "" && os.Getenv("CI") == "true" {
-			shell(t, "apt-get update; apt-get install --yes --no-install-recommends -o DPkg::Lock::Timeout=600 "+toolPackages)
-		}
-		if command.Find(name) == "" {
-			unavailable("needs %s; on Debian: apt-get install %s", name, toolPackages)
-		}
-	}
+	kubetest.NeedRoot(t, toolPackages, tools...)
 	child := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=10m")
 	child.Env = []string{sandboxVariable + "=" + t.TempDir(), "PATH=/usr/bin:/bin", "HOME=/root"}
 	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}

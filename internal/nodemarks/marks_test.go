@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kuberefit/kuberefit/internal/drain"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubetest"
 	"github.com/kuberefit/kuberefit/internal/nodetaint"
@@ -41,4 +42,21 @@ func TestDeletingRestoresAndSparesOthers(t *testing.T) {
 	assert.NotContains(t, nodetaint.Specs(node.Spec.Taints), "ours:NoExecute")
 	assert.Contains(t, nodetaint.Specs(node.Spec.Taints), "theirs:NoSchedule")
 	assert.Empty(t, node.Annotations)
+}
+
+func TestTheCordonLiftsThePendingTaintAlone(t *testing.T) {
+	client := kubetest.Start(t).Client
+	require.NoError(t, client.Create(t.Context(), "/api/v1/nodes", corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "pending"}}, nil))
+	taints := func() []string {
+		var node corev1.Node
+		require.NoError(t, client.Get(t.Context(), "/api/v1/nodes/pending", &node))
+		return nodetaint.Specs(node.Spec.Taints)
+	}
+	_, err := ReconcileAll(t.Context(), client, map[string]Request{"pending": {Marks: inventory.Marks{Taints: []string{"ours:NoExecute"}}, Pending: true}}, false)
+	require.NoError(t, err)
+	before := taints()
+
+	_, err = drain.Node{Client: client, Name: "pending"}.Cordon(t.Context(), false)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, before, append(taints(), "kuberefit.io/pending=1:PreferNoSchedule"))
 }

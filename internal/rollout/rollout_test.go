@@ -35,6 +35,7 @@ func newRun(value string, workers int) (*Run, plan.Cluster) {
 			}
 		} else {
 			member.Kubelet.Changes = []config.Change{{Path: "maxPods", After: "9"}}
+			member.Window.Size = "20%"
 		}
 		member.InventoryName, n.Name = "host-"+member.Name, member.Name
 		run.Members, observed.Nodes = append(run.Members, member), append(observed.Nodes, n)
@@ -63,7 +64,10 @@ Control plane: cp1, cp2
 Kubelets: w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more
   configure-kubelet: settings changed
       maxPods: (unset) -> 9
-  restart-kubelet: its settings change`, strings.Join(run.Preview(planned).Lines(), "\n"))
+  restart-kubelet: its settings change
+
+Workers
+  w1 alone first, then up to 2 at a time`, strings.Join(run.Preview(planned).Lines(), "\n"))
 	assert.Equal(t, []string{"Done in 1m2s: 31 steps, verified. Kubernetes is at v1.33.4.", "applied: a_variable"}, Report(planned, 62*time.Second)[:2])
 
 	assigned := run.Assign(planned)

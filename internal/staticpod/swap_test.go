@@ -140,6 +140,25 @@ func TestEtcdTakesItsAPIServerAlong(t *testing.T) {
 	assert.Equal(t, []string{"stop kube-scheduler", "stop kube-apiserver", "stop etcd", "start etcd:new", "start kube-apiserver:old", "start kube-scheduler:new"}, events)
 }
 
+func TestClientsAreSparedWhatTheyCanBe(t *testing.T) {
+	for tag, want := range map[string][]string{
+		"new": {"shut", "stop kube-apiserver", "yield", "stop etcd", "start etcd:new", "start kube-apiserver:new", "open"},
+		"bad": {"start kube-apiserver:old", "open"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pods, kubelet, next := newNode(t, map[string]string{Etcd: "new", APIServer: tag})
+			note := func(event string) { kubelet.events = append(kubelet.events, event) }
+			pods.YieldEtcd = func(context.Context) { note("yield") }
+			pods.ShutPort = func(string) func() {
+				note("shut")
+				return func() { note("open") }
+			}
+			assert.Equal(t, tag == "new", pods.Swap(t.Context(), next, nil) == nil)
+			assert.Equal(t, want, kubelet.events[max(0, len(kubelet.events)-len(want)):])
+		})
+	}
+}
+
 func TestACrashLoopIsRolledBack(t *testing.T) {
 	events, err := swap(t, map[string]string{APIServer: "bad", Scheduler: "new"})
 	assert.ErrorAs(t, err, &RolledBackError{})

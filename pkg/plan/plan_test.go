@@ -72,6 +72,17 @@ func TestNodeThatIsDownGoesFirst(t *testing.T) {
 	assert.Equal(t, []string{"cp3", "cp1", "cp2"}, planned.Nodes(plan.ControlPlanePass))
 }
 
+func TestLeadersGoLast(t *testing.T) {
+	for target, want := range map[version.Version][]string{next: {"cp3", "cp4", "cp2", "cp1"}, patched: {"cp2", "cp3", "cp4", "cp1"}} {
+		cluster := newCluster(4, 0, target)
+		cluster.Nodes[0].ControlPlane.HoldsVIP, cluster.Nodes[1].ControlPlane.LeadsEtcd = true, true
+		for _, node := range cluster.Nodes {
+			node.ControlPlane.ExternalCA = true // With no new certificate, a patch release leaves etcd running.
+		}
+		assert.Equal(t, want, plan.Build(cluster, plan.Goal{Version: target}).Nodes(plan.ControlPlanePass), target)
+	}
+}
+
 func TestLimitHoldsBackAddonsAndKubelets(t *testing.T) {
 	planned := plan.Build(newCluster(2, 1, next), plan.Goal{Version: next, Nodes: []string{"cp2", "w1"}})
 	assert.NoError(t, planned.Err())

@@ -48,7 +48,6 @@ func TestHooks(t *testing.T) {
 	assert.NotContains(t, c.kubeletSettings("w2"), `"cpuManagerPolicy":"static"`)
 
 	c.sh("cp1", "rm /run/fail-w1-before_uncordon")
-	c.dropLock()
 	c.playbook(limit)
 	assert.Equal(t, append(append([]string{"cp1 before_workers"}, whole("w1")[2:]...), whole("w2")...), ran())
 }

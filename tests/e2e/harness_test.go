@@ -100,6 +100,19 @@ func (c cluster) watch(run func()) lab.Report {
 	return report
 }
 
+// failedRequests reports those of a client that read and wrote while run ran.
+func (c cluster) failedRequests(run func()) []lab.FailedRequest {
+	c.t.Helper()
+	traffic, err := c.SendTraffic(c.t.Context())
+	require.NoError(c.t, err)
+	defer traffic.Stop()
+	run()
+	report := traffic.Stop()
+	require.Positive(c.t, report.Requests)
+	c.t.Logf("%d of %d requests failed", len(report.Failures), report.Requests)
+	return report.Failures
+}
+
 // fingerprint covers what a run could write: files with their times, and the objects that it manages.
 func (c cluster) fingerprint() string {
 	c.t.Helper()

@@ -93,9 +93,10 @@ func TestFaultsThatInterrupt(t *testing.T) {
 	}
 	c.set(vars{
 		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "refit_backups_kept": 2, "kube_image_repo": "mirror.lab.test",
-		"kube_api_anonymous_auth": false, "kubeadm_patches": []vars{{"target": lab.APIServer, "type": "json", "patch": probes}},
+		"refit_refuse_until_ready": true, "kube_api_anonymous_auth": false, "kubeadm_patches": []vars{{"target": lab.APIServer, "type": "json", "patch": probes}},
 	})
 	c.kubectl("cordon cp3")
+	c.makeLeader("cp3")
 	stopWriting := c.keepWriting()
 
 	c.step("the controller dies while staging", func(_ *testing.T, c cluster) {
@@ -164,7 +165,10 @@ func TestFaultsThatInterrupt(t *testing.T) {
 
 func TestFaultsOnIPv6(t *testing.T) {
 	c := start(t, lab.Spec{Layout: lab.Kubeadm, IPv6: true})
-	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": c.Spec.BaseURL(), "supplementary_addresses_in_ssl_keys": []string{"fd77::99"}})
+	c.set(vars{
+		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": c.Spec.BaseURL(), "supplementary_addresses_in_ssl_keys": []string{"fd77::99"},
+		"refit_refuse_until_ready": true,
+	})
 	require.Error(t, c.interrupt("cp2", etcdIsParked, killModule).err)
 	c.dropLock()
 	c.playbook()

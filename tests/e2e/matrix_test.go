@@ -37,9 +37,10 @@ func TestMatrix(t *testing.T) {
 			if hop.kubernetes >= "1.36" { // etcd 3.7 cannot replay all that 3.5 logged, so a snapshot must come between them.
 				variables["etcd_snapshot_count"] = 100
 			}
-			c.set(variables)
+			c.set(with(variables, vars{"refit_refuse_until_ready": true}))
 			var run outcome
-			report := c.watch(func() { run = c.playbook() })
+			var report lab.Report
+			assert.Empty(t, c.failedRequests(func() { report = c.watch(func() { run = c.playbook() }) }))
 			assert.NotContains(t, run.text, "[etcd-version]")
 			c.assertUpgraded()
 			for _, node := range controlPlanes {

@@ -32,8 +32,14 @@ func TestUpgrade(t *testing.T) {
 
 func upgrade(t *testing.T, c cluster) {
 	_, controlPlanes := c.nodes()
-	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": lab.BaseURL, "dns_mode": "coredns"})
+	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": lab.BaseURL, "dns_mode": "coredns", "refit_refuse_until_ready": true})
 	kept := c.plantLocalSettings()
+	elections := func() int { return 0 }
+	if c.Spec.Layout != lab.KubesprayHostEtcd {
+		c.makeLeader("cp1")
+		first := c.etcdStatus("cp1").Term
+		elections = func() int { return c.etcdStatus("cp1").Term - first }
+	}
 
 	before := c.fingerprint()
 	var preview outcome
@@ -44,7 +50,8 @@ func upgrade(t *testing.T, c cluster) {
 	assert.Contains(t, preview.text, " -> "+portRange+" [kube_apiserver_node_port_range]")
 
 	var run outcome
-	report := c.watch(func() { run = c.playbook() })
+	var report lab.Report
+	failed := c.failedRequests(func() { report = c.watch(func() { run = c.playbook() }) })
 	// Staging runs on all hosts at once, so only there the order is open.
 	isStage := func(step string) bool { return strings.HasSuffix(step, ": stage") }
 	assert.ElementsMatch(t, planned, run.steps())
@@ -55,11 +62,14 @@ func upgrade(t *testing.T, c cluster) {
 	for _, node := range controlPlanes {
 		assert.Equal(t, 2, report.Starts(node, lab.APIServer), "%s: once for version and flag, once for its kubelet", node)
 		assert.LessOrEqual(t, report.Starts(node, lab.Etcd), 2, node)
+		assert.Equal(t, 2, strings.Count(run.text, ": Update "+node+" - "), "the tasks name their own hosts")
 	}
 	assert.Equal(t, 1, report.MaxAPIServersDown)
 	assert.Empty(t, report.Skews)
 	if len(controlPlanes) > 1 {
 		assert.Equal(t, 2, report.MinWebReady, "the drains evict one pod at a time")
+		assert.Empty(t, failed)
+		assert.LessOrEqual(t, elections(), 2, "the leadership moves once for the static pods, and once for the kubelets")
 	}
 	c.assertNothingToDo()
 }
