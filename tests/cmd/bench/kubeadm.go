@@ -17,7 +17,7 @@ var guides string
 func bareKubeadm() tool {
 	return tool{
 		name: "kubeadm",
-		does: func(j job) bool { return j.flag && !j.preview },
+		does: func(j job) bool { return j.flag && !j.preview && !j.etcd },
 		prepare: func(ctx context.Context, c *lab.Cluster, j job) (*exec.Cmd, error) {
 			addresses := map[bool][]string{}
 			for _, node := range c.Spec.Nodes() {
@@ -27,7 +27,7 @@ func bareKubeadm() tool {
 			command.Env = append(command.Env,
 				"CONTROL_PLANES="+strings.Join(addresses[true], " "), "WORKERS="+strings.Join(addresses[false], " "), "SSH_KEY="+c.SSHKey(),
 				"PORT_RANGE="+portRange, fmt.Sprintf("PROGRAMS=%s/release/v%s/bin/linux/amd64", lab.BaseURL, c.Spec.To),
-				"VERSION="+map[bool]string{true: "v" + c.Spec.To}[j.version], "ETCD="+map[bool]string{true: "v" + newEtcd}[j.etcd])
+				"VERSION="+map[bool]string{true: "v" + c.Spec.To}[j.version])
 			return command, nil
 		},
 	}

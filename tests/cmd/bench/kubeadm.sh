@@ -30,7 +30,6 @@ upgrade_kubelet() {
 }
 
 edit="s/30000-32767/$PORT_RANGE/"
-[ -z "$ETCD" ] || edit+="; s/imageTag: v3[.0-9]*/imageTag: $ETCD/"
 on "$first" "kubectl -n kube-system get configmap kubeadm-config -o yaml | sed '$edit' | kubectl replace -f -"
 
 if [ -z "$VERSION" ]; then

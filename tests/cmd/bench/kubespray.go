@@ -52,9 +52,20 @@ func (k kubespray) prepare(ctx context.Context, c *lab.Cluster, j job) (*exec.Cm
 		_, err := c.Exec(ctx, node.Name, "sh", "-ec", script)
 		problems = append(problems, err)
 	}
+	// The lab's snapshot only resembles what Kubespray builds, so its first run there has something to do.
+	if !j.flag && errors.Join(problems...) == nil {
+		if output, err := k.command(ctx, c, j).CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("adopting the cluster: %w\n%s", err, output[max(0, len(output)-4000):])
+		}
+		problems = append(problems, c.WaitHealthy(ctx))
+	}
+	return k.command(ctx, c, j), errors.Join(problems...)
+}
+
+func (k kubespray) command(ctx context.Context, c *lab.Cluster, j job) *exec.Cmd {
 	argv := []string{k.playbook, "-i", c.Inventory(), filepath.Join(k.checkout, kubesprayPlaybook), "--become", "--skip-tags", "system-packages,etcdctl,etcdutl"}
 	command := c.Hub(ctx, append(argv, j.ansibleFlags()...)...)
 	command.Env = append(slices.DeleteFunc(command.Env, func(variable string) bool { return strings.HasPrefix(variable, "ANSIBLE_") }),
 		"ANSIBLE_CONFIG="+filepath.Join(k.checkout, "ansible.cfg"), "ANSIBLE_CACHE_PLUGIN_CONNECTION="+filepath.Join(c.Inventory(), "..", "facts"))
-	return command, errors.Join(problems...)
+	return command
 }
