@@ -127,7 +127,7 @@ func (f *Fleet) connect(ctx context.Context) error {
 	if err := errors.Join(err, corev1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	route.TLSClientConfig.CertData, route.TLSClientConfig.KeyData = config.CertData, config.KeyData
+	route.CertData, route.KeyData = config.CertData, config.KeyData
 	route.APIPath, route.GroupVersion, route.NegotiatedSerializer = "/api", &corev1.SchemeGroupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
 	f.api, err = rest.RESTClientFor(route)
 	return err

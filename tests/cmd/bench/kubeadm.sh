@@ -2,8 +2,8 @@
 # The steps of "Upgrading kubeadm clusters", or with no VERSION those of "Reconfiguring a kubeadm cluster".
 # Each node is given as NAME=ADDRESS.
 set -eu
-read -ra control_planes <<<"$CONTROL_PLANES"
-read -ra workers <<<"$WORKERS"
+read -ra control_planes <<<"${CONTROL_PLANES:?}"
+read -ra workers <<<"${WORKERS:?}"
 first=${control_planes[0]}
 
 on() {
