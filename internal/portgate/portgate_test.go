@@ -64,8 +64,8 @@ func TestTheGate(t *testing.T) {
 			assert.NoError(t, err, "%s", output)
 		}
 	}
-	server(configure(fmt.Sprintf("ip link set lo up; ip link add a type veth peer name b netns %d; ip address add 192.0.2.1/24 dev a; ip link set a up", peer)))
-	client(configure("ip address add 192.0.2.2/24 dev b; ip link set b up"))
+	server(configure(fmt.Sprintf("ip link set lo up; ip link add near type veth peer name far netns %d; ip address add 192.0.2.1/24 dev near; ip link set near up", peer)))
+	client(configure("ip address add 192.0.2.2/24 dev far; ip link set far up"))
 	var listener net.Listener
 	var err error
 	server(func() { listener, err = net.Listen("tcp", endpoint) })
