@@ -134,14 +134,16 @@ func do(ctx context.Context, request *rest.Request, body, into any) error {
 		}
 		request = request.Body(encoded)
 	}
-	result := request.Do(ctx)
-	// Error, unlike Raw, decodes the server's Status with its message and causes.
-	if err := result.Error(); err != nil {
+	raw, err := read(ctx, request)
+	if err != nil || into == nil {
 		return err
 	}
-	if into == nil {
-		return nil
-	}
-	raw, _ := result.Raw()
 	return json.Unmarshal(raw, into)
+}
+
+func read(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.Do(ctx)
+	raw, _ := result.Raw()
+	// Error, unlike Raw, decodes the server's Status with its message and causes.
+	return raw, result.Error()
 }

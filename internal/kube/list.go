@@ -4,7 +4,10 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
 )
 
@@ -47,23 +50,52 @@ func Each[T any](ctx context.Context, c *Client, path string, selector Selector,
 }
 
 func each[T any](ctx context.Context, c *Client, path string, selector Selector, visit func(T)) (revision string, err error) {
-	for next := ""; ; {
+	return c.pages(path, selector, func(request *rest.Request) (metav1.ListMeta, error) {
 		var page struct {
 			Metadata metav1.ListMeta `json:"metadata"`
 			Items    []T             `json:"items"`
 		}
-		request := c.selecting(path, selector).Param("limit", pageSize)
-		if next != "" {
-			request = request.Param("continue", next)
-		}
 		if err := do(ctx, request, nil, &page); err != nil {
-			return "", err
+			return page.Metadata, err
 		}
 		for _, item := range page.Items {
 			visit(item)
 		}
-		if next = page.Metadata.Continue; next == "" {
-			return page.Metadata.ResourceVersion, nil
+		return page.Metadata, nil
+	})
+}
+
+// EachPod is [Each] for the pods of all namespaces. They are so many that it asks for protobuf, which costs the server far less.
+func (c *Client) EachPod(ctx context.Context, selector Selector, visit func(*corev1.Pod)) error {
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.PodList{})
+	decoder := protobuf.NewSerializer(scheme, scheme)
+	_, err := c.pages("/api/v1/pods", selector, func(request *rest.Request) (metav1.ListMeta, error) {
+		var page corev1.PodList
+		encoded, err := read(ctx, request.SetHeader("Accept", runtime.ContentTypeProtobuf))
+		if err == nil {
+			err = runtime.DecodeInto(decoder, encoded, &page)
+		}
+		if err != nil {
+			return page.ListMeta, err
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		return page.ListMeta, nil
+	})
+	return err
+}
+
+func (c *Client) pages(path string, selector Selector, fetch func(*rest.Request) (metav1.ListMeta, error)) (revision string, err error) {
+	for next := ""; ; {
+		request := c.selecting(path, selector).Param("limit", pageSize)
+		if next != "" {
+			request = request.Param("continue", next)
+		}
+		page, err := fetch(request)
+		if next = page.Continue; err != nil || next == "" {
+			return page.ResourceVersion, err
 		}
 	}
 }

@@ -6,23 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kuberefit/kuberefit/internal/drain"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
-
-// podSummary is all that a rehearsal needs, so that the pods of a large cluster are read quickly.
-type podSummary struct {
-	Metadata struct {
-		metav1.ObjectMeta
-		ManagedFields []struct{} `json:"managedFields"`
-	} `json:"metadata"`
-	Spec struct {
-		NodeName     string `json:"nodeName"`
-		GraceSeconds int64  `json:"terminationGracePeriodSeconds"`
-	} `json:"spec"`
-}
 
 // rehearseDrains finds the evictions that no amount of waiting would allow, and how long the others may take.
 func (c Cluster) rehearseDrains(ctx context.Context, found *findings) error {
@@ -44,8 +33,8 @@ func (c Cluster) rehearseDrains(ctx context.Context, found *findings) error {
 	// Pods under one budget leave in rounds, each as large as the budget allows.
 	type share struct{ node, namespace, budget string }
 	queued := map[share]int{}
-	return kube.Each(ctx, c.Client, "/api/v1/pods", running, func(pod podSummary) {
-		node, meta := pod.Spec.NodeName, &pod.Metadata.ObjectMeta
+	return c.Client.EachPod(ctx, running, func(pod *corev1.Pod) {
+		node, meta := pod.Spec.NodeName, &pod.ObjectMeta
 		if !drained[node] || meta.DeletionTimestamp != nil || !drain.Movable(meta) {
 			return
 		}
@@ -56,7 +45,7 @@ func (c Cluster) rehearseDrains(ctx context.Context, found *findings) error {
 			rounds += queued[own] / max(1, budget.Spare)
 			queued[own]++
 		}
-		c.DrainSeconds[node] = max(c.DrainSeconds[node], int64(rounds)*pod.Spec.GraceSeconds)
+		c.DrainSeconds[node] = max(c.DrainSeconds[node], int64(rounds)*ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0))
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	certutil "k8s.io/client-go/util/cert"
 )
 
@@ -103,7 +105,10 @@ func (f *Fleet) storePods(ctx context.Context, workers []Worker, pod corev1.Pod)
 			return err
 		}
 	}
-	return nil
+	// A server that is still taking them in would slow down whatever is measured next.
+	return wait.PollUntilContextTimeout(ctx, time.Second, 10*time.Minute, true, func(ctx context.Context) (bool, error) {
+		return len(operations) == 0 || f.api.Get().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Param("resourceVersion", "0").Do(ctx).Error() == nil, nil
+	})
 }
 
 // etcd returns a function that commits operations, with the API server's credential.

@@ -6,9 +6,22 @@
     - name: Wait
       ansible.builtin.import_tasks: wait.yml
 
-    - name: Update the kubelet
-      ansible.builtin.import_tasks: kubelet.yml
-      when: _refit_turn.admitted
+    - name: Take the turn with its hooks and pauses
+      ansible.builtin.include_tasks: kubelet.yml
+      when: _refit_turn.admitted and _refit_has_interludes
+
+    # Each skipped task would cost the controller a fork, while the node is out of service.
+    - name: Take the turn without any
+      when: _refit_turn.admitted and not _refit_has_interludes
+      block:
+        - name: Drain
+          ansible.builtin.import_tasks: drain.yml
+
+        - name: Update
+          ansible.builtin.import_tasks: kubelet_update.yml
+
+        - name: Uncordon
+          ansible.builtin.import_tasks: uncordon.yml
 
     - name: Make room for the next worker
       kuberefit.kubeadm.worker_turn:

@@ -17,6 +17,9 @@ _refit_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
 # In the window many hosts are at one task, whose name therefore names none.
 _refit_in_window: false
 _refit_subject: "{{ 'the worker' if _refit_in_window else inventory_hostname }}"
+_refit_has_interludes: >-
+  {{ _refit_work.hooks | length > 0 or upgrade_node_pause_seconds | default(0) | int > 0
+     or upgrade_node_post_upgrade_pause_seconds | default(0) | int > 0 }}
 
 # ssh expands % in a proxy command once before it runs it.
 _refit_bastion: "{{ hostvars.bastion }}"

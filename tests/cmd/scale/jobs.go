@@ -6,41 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/kuberefit/kuberefit/tests/fleet"
 )
 
 const forks = 20
-
-// cost is that of one command.
-type cost struct {
-	output string
-	took   time.Duration
-	// megabytes is the peak of its largest process.
-	megabytes int64
-	requests  int
-}
-
-func (c cost) String() string {
-	return fmt.Sprintf("%.1f s, %d MB, %d API requests", c.took.Seconds(), c.megabytes, c.requests)
-}
-
-func measure(ctx context.Context, f *fleet.Fleet, command *exec.Cmd) (cost, error) {
-	before, errBefore := f.Requests(ctx)
-	began := time.Now()
-	output, err := command.CombinedOutput()
-	if err != nil {
-		return cost{}, fmt.Errorf("%w\n%s", err, output[max(0, len(output)-4000):])
-	}
-	c := cost{output: string(output), took: time.Since(began), megabytes: command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss * 1024 / 1e6}
-	after, errAfter := f.Requests(ctx)
-	c.requests = after - before
-	return c, errors.Join(errBefore, errAfter)
-}
 
 func workers(count int, like fleet.Worker) []fleet.Worker {
 	all := make([]fleet.Worker, count)
@@ -87,14 +59,17 @@ func window(ctx context.Context, f *fleet.Fleet, size int) error {
 	if err != nil || len(turns) != size {
 		return errors.Join(err, fmt.Errorf("%d workers took a turn", len(turns)))
 	}
-	var took time.Duration
+	var took, overhead time.Duration
 	inZone := 0
 	for _, turn := range turns {
 		took = max(took, turn.Until.Sub(turns[0].From))
+		overhead += turn.Until.Sub(turn.From) - time.Duration(turn.GraceSeconds)*time.Second - restart
 		inZone = max(inZone, fleet.MostAtOnce(turns, func(w fleet.Worker) bool { return w.Zone == turn.Zone }))
 	}
-	fmt.Printf("Window of %d over %d workers: %.1f s from the first cordon to the last uncordon, %.1f%% over the bound of %.1f s; at most %d at once, %d in a zone (limit %d). The whole run: %s\n",
-		limit, size, took.Seconds(), 100*(took.Seconds()/best.Seconds()-1), best.Seconds(), fleet.MostAtOnce(turns, func(fleet.Worker) bool { return true }), inZone, perZone, c)
+	fmt.Printf("Window of %d over %d workers: %.1f s from the first cordon to the last uncordon, %.1f%% over the bound of %.1f s; at most %d at once, %d in a zone (limit %d). "+
+		"Ansible keeps a node cordoned %.1f s longer than its work takes. The whole run: %s\n",
+		limit, size, took.Seconds(), 100*(took.Seconds()/best.Seconds()-1), best.Seconds(), fleet.MostAtOnce(turns, func(fleet.Worker) bool { return true }), inZone, perZone,
+		overhead.Seconds()/float64(size), c)
 	return nil
 }
 

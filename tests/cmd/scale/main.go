@@ -25,6 +25,9 @@ func main() {
 }
 
 func scale(ctx context.Context) (err error) {
+	if os.Args[0] == meterName {
+		return meter(ctx, os.Args[1:])
+	}
 	only := flag.String("only", "", "a `regexp` that selects among the jobs idle, window and plan")
 	flag.Parse()
 	selects, err := regexp.Compile(*only)
