@@ -54,19 +54,23 @@ func nodeDrain(ctx context.Context, call *module.Call) (module.Result, error) {
 	if err := call.Options(&options); err != nil {
 		return module.Result{}, err
 	}
-	if err := options.validate(); err != nil {
+	return options.run(ctx, call)
+}
+
+func (o nodeDrainOptions) run(ctx context.Context, call *module.Call) (module.Result, error) {
+	if err := o.validate(); err != nil {
 		return module.Result{}, err
 	}
-	client, err := kube.Connect(options.Kubeconfig)
-	if err == nil && options.Server != "" {
-		client, err = client.At(options.Server)
+	client, err := kube.Connect(o.Kubeconfig)
+	if err == nil && o.Server != "" {
+		client, err = client.At(o.Server)
 	}
 	if err != nil {
 		return module.Result{}, err
 	}
 	var result module.Result
-	err = whileLocked(ctx, call, client, options.RunID, func(ctx context.Context) (err error) {
-		result, err = options.apply(ctx, call, drain.Node{Client: client, Name: options.Name, DryRun: call.CheckMode})
+	err = whileLocked(ctx, call, client, o.RunID, func(ctx context.Context) (err error) {
+		result, err = o.apply(ctx, call, drain.Node{Client: client, Name: o.Name, DryRun: call.CheckMode})
 		return err
 	})
 	return result, err

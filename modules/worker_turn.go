@@ -22,12 +22,14 @@ type workerTurnOptions struct {
 	Ticket      window.Ticket `json:"ticket"`
 	Drains      string        `json:"drains"`
 	PodSelector string        `json:"pod_selector"`
+	Uncordons   string        `json:"uncordons"`
+	Timeout     time.Duration `json:"timeout"`
 	Lost        []string      `json:"lost"`
 	Attempts    int           `json:"attempts"`
 	Peers       []string      `json:"peers"`
 }
 
-var workerTurnDefaults = workerTurnOptions{State: "started"}
+var workerTurnDefaults = workerTurnOptions{State: "started", Timeout: nodeDrainDefaults.Timeout}
 
 type workerTurnValues struct {
 	Admitted bool   `json:"admitted"`
@@ -42,7 +44,7 @@ const (
 	turnAttempts = 40
 )
 
-// workerTurn never reports a change: the queue is no part of the cluster's state.
+// workerTurn reports no change but an uncordon: the queue is no part of the cluster's state.
 func workerTurn(ctx context.Context, call *module.Call) (module.Result, error) {
 	options := workerTurnDefaults
 	if err := call.Options(&options); err != nil || call.CheckMode {
@@ -53,11 +55,15 @@ func workerTurn(ctx context.Context, call *module.Call) (module.Result, error) {
 		return module.Result{}, errors.New("ticket must be the host's, from the hosts.work result of upgrade_plan")
 	}
 	var q window.Queue
+	var result module.Result
 	var err error
 	switch options.State {
 	case "started":
 		return options.await(ctx, file)
 	case "finished":
+		if result, err = options.uncordon(ctx, call); err != nil {
+			return result, err
+		}
 		q, err = file.Update(func(q *window.Queue) { q.Fail(options.Lost...); q.Finish(host) })
 	case "failed":
 		q, err = file.Update(func(q *window.Queue) { q.Fail(append(options.Lost, host)...) })
@@ -68,7 +74,18 @@ func workerTurn(ctx context.Context, call *module.Call) (module.Result, error) {
 	if failed := slices.Compact(slices.Sorted(slices.Values(append(q.Failed, options.Lost...)))); len(failed) > 0 {
 		values.Stop = fmt.Sprintf("The run did not finish on %s; the tasks above say why. Workers done: %d. Remove the cause and run again.", strings.Join(failed, ", "), q.Finished)
 	}
-	return module.Result{Msg: fmt.Sprintf("workers done: %d", q.Finished), Values: values}, err
+	result.Msg, result.Values = fmt.Sprintf("workers done: %d", q.Finished), values
+	return result, err
+}
+
+// uncordon is done here so that the next worker need not wait for one more task.
+func (o workerTurnOptions) uncordon(ctx context.Context, call *module.Call) (module.Result, error) {
+	if o.Uncordons == "" {
+		return module.Result{}, nil
+	}
+	release := nodeDrainDefaults
+	release.State, release.Name, release.RunID, release.Timeout = "released", o.Uncordons, o.RunID, o.Timeout
+	return release.run(ctx, call)
 }
 
 func (o workerTurnOptions) await(ctx context.Context, file window.File) (module.Result, error) {

@@ -11,7 +11,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const pageSize = "500"
+// For each page etcd counts all the keys that are left, so small pages make a long list quadratic.
+const (
+	pageSize    = "500"
+	podPageSize = "2000"
+)
 
 // Selector narrows a list. The zero value selects everything.
 type Selector struct {
@@ -50,7 +54,7 @@ func Each[T any](ctx context.Context, c *Client, path string, selector Selector,
 }
 
 func each[T any](ctx context.Context, c *Client, path string, selector Selector, visit func(T)) (revision string, err error) {
-	return c.pages(path, selector, func(request *rest.Request) (metav1.ListMeta, error) {
+	return c.pages(path, pageSize, selector, func(request *rest.Request) (metav1.ListMeta, error) {
 		var page struct {
 			Metadata metav1.ListMeta `json:"metadata"`
 			Items    []T             `json:"items"`
@@ -70,7 +74,7 @@ func (c *Client) EachPod(ctx context.Context, selector Selector, visit func(*cor
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.PodList{})
 	decoder := protobuf.NewSerializer(scheme, scheme)
-	_, err := c.pages("/api/v1/pods", selector, func(request *rest.Request) (metav1.ListMeta, error) {
+	_, err := c.pages("/api/v1/pods", podPageSize, selector, func(request *rest.Request) (metav1.ListMeta, error) {
 		var page corev1.PodList
 		encoded, err := read(ctx, request.SetHeader("Accept", runtime.ContentTypeProtobuf))
 		if err == nil {
@@ -87,9 +91,9 @@ func (c *Client) EachPod(ctx context.Context, selector Selector, visit func(*cor
 	return err
 }
 
-func (c *Client) pages(path string, selector Selector, fetch func(*rest.Request) (metav1.ListMeta, error)) (revision string, err error) {
+func (c *Client) pages(path, size string, selector Selector, fetch func(*rest.Request) (metav1.ListMeta, error)) (revision string, err error) {
 	for next := ""; ; {
-		request := c.selecting(path, selector).Param("limit", pageSize)
+		request := c.selecting(path, selector).Param("limit", size)
 		if next != "" {
 			request = request.Param("continue", next)
 		}

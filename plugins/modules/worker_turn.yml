@@ -3,7 +3,7 @@ DOCUMENTATION:
   module: worker_turn
   short_description: Start or end a worker's turn in the sliding window
   description:
-    - Keeps a run's queue of workers in a file. It runs on one control-plane node for all of them, and never reports a change.
+    - Keeps a run's queue of workers in a file. It runs on one control-plane node for all of them, and reports no change but an uncordon.
     - It is a building block of the C(kuberefit.kubeadm.upgrade_cluster) playbook.
   author: The kuberefit authors
   attributes:
@@ -11,8 +11,8 @@ DOCUMENTATION:
       description: Admits the worker at once, and writes nothing.
       support: full
     diff_mode:
-      description: There is no difference to show.
-      support: none
+      description: Shows the uncordon.
+      support: full
   options:
     state:
       description:
@@ -34,6 +34,13 @@ DOCUMENTATION:
     pod_selector:
       description: The label selector of that drain.
       type: str
+    uncordons:
+      description: The Node to release before the turn is V(finished), as M(kuberefit.kubeadm.node_drain) does.
+      type: str
+    timeout:
+      description: How long to wait for that Node to be Ready.
+      type: str
+      default: 360s
     lost:
       description: The hosts that have dropped out of the play. They count as failed.
       type: list

@@ -47,8 +47,14 @@
   loop_control:
     loop_var: _refit_hook
 
-- name: Uncordon
-  ansible.builtin.import_tasks: uncordon.yml
+- name: Uncordon {{ _refit_subject }}
+  kuberefit.kubeadm.node_drain:
+    name: "{{ _refit_info.node.name }}"
+    run_id: "{{ refit_run_id }}"
+    state: released
+    timeout: "{{ refit_timeout | default(omit) }}"
+  delegate_to: "{{ _refit_api_host }}"
+  when: "'uncordon' in _refit_work.actions"
 
 - name: Run the hooks after the uncordon
   ansible.builtin.include_tasks: "{{ _refit_hook }}"

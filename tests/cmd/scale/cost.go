@@ -19,14 +19,15 @@ const meterName = "meter"
 // cost is that of one command.
 type cost struct {
 	output string
-	took   time.Duration
+	// busy is the processor time of the command and its children.
+	took, busy time.Duration
 	// megabytes is the peak of its largest process.
 	megabytes int64
 	requests  int
 }
 
 func (c cost) String() string {
-	return fmt.Sprintf("%.1f s, %d MB, %d API requests", c.took.Seconds(), c.megabytes, c.requests)
+	return fmt.Sprintf("%.1f s (%.1f s of processor time), %d MB, %d API requests", c.took.Seconds(), c.busy.Seconds(), c.megabytes, c.requests)
 }
 
 func measure(ctx context.Context, f *fleet.Fleet, command *exec.Cmd) (cost, error) {
@@ -42,7 +43,7 @@ func measure(ctx context.Context, f *fleet.Fleet, command *exec.Cmd) (cost, erro
 	if err := errors.Join(err, reporting.Close()); err != nil {
 		return cost{}, fmt.Errorf("%w\n%s", err, output[max(0, len(output)-4000):])
 	}
-	c := cost{output: string(output), took: time.Since(began)}
+	c := cost{output: string(output), took: time.Since(began), busy: command.ProcessState.UserTime() + command.ProcessState.SystemTime()}
 	_, errReport := fmt.Fscanln(report, &c.megabytes)
 	after, errAfter := f.Requests(ctx)
 	c.requests = after - before
