@@ -67,7 +67,8 @@ func inventoryFiles(spec Spec, key, sockets string) map[string]object {
 		"ansible_pipelining":           true,
 		"ansible_ssh_private_key_file": key,
 		"ansible_ssh_args": "-F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR" +
-			" -o IdentitiesOnly=yes -o ServerAliveInterval=10 -o ControlMaster=auto -o ControlPersist=5m -o ControlPath=" + sockets + "/%h",
+			" -o IdentitiesOnly=yes -o ServerAliveInterval=10 -o ControlMaster=auto -o ControlPersist=5m",
+		"ansible_control_path_dir": sockets,
 	}}}}
 	if spec.IsKubespray() {
 		groups["etcd"] = object{"hosts": controlPlane}

@@ -18,4 +18,6 @@
     uncordon_after_failure: "{{ upgrade_node_uncordon_after_drain_failure | default(omit) }}"
     fail_if_blocked: "{{ upgrade_node_fail_if_drain_fails | default(omit) }}"
   delegate_to: "{{ _refit_api_host }}"
+  vars:
+    ansible_control_path: "{{ _refit_api_control_path }}"
   when: "'drain' in _refit_work.actions or 'cordon' in _refit_work.actions"

@@ -50,6 +50,7 @@
     _refit_planned:
       plan: "{{ _refit_plan.plan }}"
       started: "{{ _refit_plan.started }}"
+      run: "{{ refit_run_id }}"
     _refit_lock_host: "{{ ansible_play_hosts[0] if refit_run_id else '' }}"
   delegate_to: localhost
   delegate_facts: true

@@ -9,6 +9,8 @@
     attempts: "{{ _refit_turn.attempts | default(0) }}"
     peers: "{{ _refit_peers }}"
   delegate_to: "{{ _refit_api_host }}"
+  vars:
+    ansible_control_path: "{{ _refit_api_control_path }}"
   register: _refit_turn
 
 # Every task, even a skipped one, costs the controller a fork. So a turn has none between these.

@@ -8,3 +8,5 @@
     timeout: "{{ refit_timeout | default(omit) }}"
     lost: "{{ _refit_lost }}"
   delegate_to: "{{ _refit_api_host }}"
+  vars:
+    ansible_control_path: "{{ _refit_api_control_path }}"
