@@ -196,7 +196,7 @@ func (o outcome) steps() []string {
 		switch {
 		case strings.Contains(result.task, ": Cordon and drain ") && result.Changed:
 			steps = append(steps, result.host+": drain")
-		case strings.Contains(result.task, ": Uncordon ") && result.Changed:
+		case (strings.Contains(result.task, ": Uncordon ") || strings.Contains(result.task, ": End the turn")) && result.Changed:
 			steps = append(steps, result.host+": uncordon")
 		}
 		steps = append(steps, result.Steps...)

@@ -1,5 +1,5 @@
 ---
-- name: "{{ 'Uncordon the worker, and make' if _refit_uncordons | bool else 'Make' }} room for the next"
+- name: End the turn{{ ' and uncordon the worker' if _refit_uncordons | bool else '' }}
   kuberefit.kubeadm.worker_turn:
     state: finished
     run_id: "{{ refit_run_id }}"
