@@ -69,11 +69,20 @@ const forkPlay = `
       no_log: true
 `
 
-// TestEveryAnsible connects as a user who needs sudo, to a node whose /tmp is noexec. `make test-ansible` installs the versions.
-func TestEveryAnsible(t *testing.T) {
+// installedAnsibles returns each ansible-playbook that `make test-ansible` has installed.
+func installedAnsibles(t *testing.T) []string {
 	programs, err := filepath.Glob(filepath.Join(os.Getenv("KUBEREFIT_CACHE"), "tools/ansible-*/bin/ansible-playbook"))
 	require.NoError(t, err)
 	require.NotEmpty(t, programs)
+	return programs
+}
+
+func ansibleRelease(program string) string {
+	return strings.TrimPrefix(filepath.Base(filepath.Dir(filepath.Dir(program))), "ansible-")
+}
+
+// TestEveryAnsible connects as a user who needs sudo, to a node whose /tmp is noexec.
+func TestEveryAnsible(t *testing.T) {
 	c := start(t, lab.Spec{Layout: lab.Kubespray, ControlPlanes: 1})
 	c.sh("cp1", `useradd --create-home --password '*' deploy; cp -R /root/.ssh /home/deploy/; chown -R deploy /home/deploy
 		echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy; mount -t tmpfs -o noexec none /tmp`)
@@ -82,8 +91,8 @@ func TestEveryAnsible(t *testing.T) {
 	require.NoError(t, err)
 	write(t, hosts, strings.Replace(string(text), "ansible_user: root", "ansible_user: deploy", 1))
 
-	for i, program := range programs {
-		release := strings.TrimPrefix(filepath.Base(filepath.Dir(filepath.Dir(program))), "ansible-")
+	for i, program := range installedAnsibles(t) {
+		release := ansibleRelease(program)
 		t.Run(release, func(t *testing.T) {
 			c := cluster{c.Cluster, t}
 			run := func(args ...string) string {

@@ -5,7 +5,9 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -160,4 +162,28 @@ func TestFaultsInTheWindow(t *testing.T) {
 		assert.Positive(t, fewRequests)
 		assert.InDelta(t, fewRequests, requests, 4, "only the renewals of the lock depend on time")
 	})
+}
+
+// TestEveryAnsibleInTheWindow has simulated workers: one fails, one pauses, and there are forks enough for two connections.
+func TestEveryAnsibleInTheWindow(t *testing.T) {
+	f, err := fleet.Start(t.Context(), t.Logf)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, f.Close()) })
+	write(t, filepath.Join(f.Inventory(), "host_vars", "sim-03.yml"), "upgrade_node_pause_seconds: 1\n")
+	for _, program := range installedAnsibles(t) {
+		t.Run(ansibleRelease(program), func(t *testing.T) {
+			t.Setenv("PATH", filepath.Dir(program)+":"+os.Getenv("PATH"))
+			workers := dueWorkers(5, nil)
+			workers[2].Fault = fleet.Fails
+			require.NoError(t, f.Set(t.Context(), workers))
+			output, err := f.Playbook(t.Context(), "-vvv", "--forks=12", "-e", "refit_window=2 refit_failure_tolerance=1").CombinedOutput()
+			text := string(output)
+			require.Error(t, err)
+			assert.Contains(t, text, "ansible-playbook [core "+ansibleRelease(program)+"]")
+			assert.Contains(t, text, "The run did not finish on sim-02; the tasks above say why. Workers done: 4.")
+			assert.Regexp(t, `ControlPath="[^"]*/\w+-1"`, text)
+			assert.NotContains(t, text, "DEPRECATION")
+			assert.Equal(t, 2, fleet.MostAtOnce(slices.DeleteFunc(f.Turns(), func(turn fleet.Turn) bool { return turn.Fault != 0 }), anyWorker))
+		})
+	}
 }
