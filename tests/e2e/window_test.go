@@ -179,6 +179,7 @@ func TestEveryAnsibleInTheWindow(t *testing.T) {
 			output, err := f.Playbook(t.Context(), "-vvv", "--forks=12", "-e", "refit_window=2 refit_failure_tolerance=1").CombinedOutput()
 			text := string(output)
 			require.Error(t, err)
+			t.Log(text[max(0, len(text)-20000):])
 			assert.Contains(t, text, "ansible-playbook [core "+ansibleRelease(program)+"]")
 			assert.Contains(t, text, "The run did not finish on sim-02; the tasks above say why. Workers done: 4.")
 			assert.Regexp(t, `ControlPath="[^"]*/\w+-1"`, text)
