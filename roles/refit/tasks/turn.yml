@@ -28,7 +28,11 @@
       vars:
         _refit_uncordons: "{{ 'uncordon' in _refit_work.actions }}"
 
+- name: Take a turn with hooks or pauses
+  ansible.builtin.include_tasks: turn_with_interludes.yml
+  when: _refit_turn.admitted and _refit_has_interludes
+
 # A new task, unlike a retry, learns which hosts have been lost meanwhile.
-- name: Wait on, or take a turn with hooks and pauses
-  ansible.builtin.include_tasks: "{{ 'turn.yml' if _refit_turn.waiting else 'turn_with_interludes.yml' }}"
-  when: _refit_turn.waiting or (_refit_turn.admitted and _refit_has_interludes)
+- name: Wait on
+  ansible.builtin.include_tasks: turn.yml
+  when: _refit_turn.waiting
