@@ -81,9 +81,12 @@ func relevance(touch merge.Touch, result merge.Result) int {
 	return score
 }
 
+// Withdrawn follows a variable's name in the source of a change that undoes it.
+const Withdrawn = " no longer asks for it"
+
 func sourceOf(touch merge.Touch) string {
 	if touch.Deleted {
-		return touch.Variable + " no longer asks for it"
+		return touch.Variable + Withdrawn
 	}
 	return touch.Variable
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -113,7 +114,7 @@ func Report(done plan.Plan, took time.Duration) []string {
 	var changed tally
 	for _, step := range done.Steps {
 		for _, change := range step.Changes {
-			changed.add(strings.Replace(change.Source, " no longer asks for it", " (deleted)", 1), "")
+			changed.add(strings.Replace(change.Source, overlay.Withdrawn, " (deleted)", 1), "")
 		}
 	}
 	if sources := slices.DeleteFunc(changed.keys, func(source string) bool { return source == "" }); len(sources) > 0 {
