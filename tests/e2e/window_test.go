@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,6 +140,15 @@ func TestFaultsInTheWindow(t *testing.T) {
 		require.NoError(t, err, text)
 		assert.Contains(t, text, "Let the seconds pass")
 		assert.Equal(t, 3, fleet.MostAtOnce(f.Turns(), anyWorker))
+	})
+
+	t.Run("an operator's own SSH socket is kept", func(t *testing.T) {
+		t.Setenv("ANSIBLE_SSH_CONTROL_PATH", "%(directory)s/own-%%h")
+		text, err := run(t, dueWorkers(3, nil), vars{"refit_window": 3}, "-vvv", "--forks=12")
+		require.NoError(t, err, text[max(0, len(text)-20000):])
+		sockets := regexp.MustCompile(`ControlPath="[^"]*"`).FindAllString(text, -1)
+		require.NotEmpty(t, sockets)
+		assert.Empty(t, slices.DeleteFunc(sockets, func(socket string) bool { return strings.HasSuffix(socket, `/own-%h"`) }))
 	})
 
 	t.Run("a worker's work does not grow with the cluster", func(t *testing.T) {

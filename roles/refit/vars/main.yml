@@ -21,9 +21,12 @@ _refit_has_interludes: >-
   {{ _refit_work.hooks | length > 0 or upgrade_node_pause_seconds | default(0) | int > 0
      or upgrade_node_post_upgrade_pause_seconds | default(0) | int > 0 }}
 
-# sshd allows ten sessions on a connection, and each further task would log in anew. So the workers share out several to the API host.
+# sshd allows ten sessions on a connection, and each further task would log in anew. So the workers share out several to the API host,
+# unless the operator has chosen the socket.
 _refit_lane: "{{ _refit_work.ticket.rank | default(0) % ((ansible_forks + 5) // 6) }}"
-_refit_api_control_path: "{{ '%(directory)s/' ~ hostvars.localhost._refit_planned.run ~ '-' ~ _refit_lane if _refit_lane | int > 0 else '' }}"
+_refit_api_control_path: >-
+  {{ hostvars[_refit_api_host].ansible_control_path | default(hostvars.localhost._refit_control_path)
+     or ('%(directory)s/' ~ hostvars.localhost._refit_planned.run ~ '-' ~ _refit_lane if _refit_lane | int > 0 else '') }}
 
 # ssh expands % in a proxy command once before it runs it.
 _refit_bastion: "{{ hostvars.bastion }}"
