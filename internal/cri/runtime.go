@@ -74,6 +74,8 @@ type Details struct {
 	LogPath  string
 	// Message is the runtime's own word on why a container could not start.
 	Message string
+	// Finished is when it exited, if it has.
+	Finished time.Time
 	// PID is 0 when the runtime does not tell.
 	PID int
 	// PodDir is the kubelet's directory for the pod, or "" when the container's mounts do not show it.
@@ -93,7 +95,7 @@ func (r *Runtime) Inspect(ctx context.Context, id string) (Details, error) {
 	}
 	_ = json.Unmarshal([]byte(answer.Info["info"]), &info) // Its shape is up to the runtime.
 	status := answer.GetStatus()
-	details := Details{ImageRef: status.GetImageRef(), LogPath: status.GetLogPath(), Message: status.GetMessage(), PID: info.PID}
+	details := Details{ImageRef: status.GetImageRef(), LogPath: status.GetLogPath(), Message: status.GetMessage(), Finished: time.Unix(0, status.GetFinishedAt()), PID: info.PID}
 	for _, mount := range status.GetMounts() {
 		if dir, ok := strings.CutSuffix(mount.HostPath, "/etc-hosts"); ok {
 			details.PodDir = dir

@@ -96,21 +96,6 @@ func (p *Pods) Await(ctx context.Context, pods ...*Manifest) error {
 	})
 }
 
-// awaitBystanders waits for the controllers that were not restarted with their API server. One that held a lease
-// exits when it has been unable to renew it, which it may only find out now.
-func (p *Pods) awaitBystanders(ctx context.Context, present Set, restarted []string) error {
-	var pods []*Manifest
-	for _, component := range []string{ControllerManager, Scheduler} {
-		if slices.Contains(restarted, APIServer) && !slices.Contains(restarted, component) && present[component] != nil {
-			pods = append(pods, present[component])
-		}
-	}
-	return concurrently(pods, func(m *Manifest) error {
-		p.awaitRenewal(ctx, present[APIServer], m.pod.Name, p.apiServerStarted)
-		return p.Await(ctx, m)
-	})
-}
-
 func concurrently[T any](items []T, work func(T) error) error {
 	problems := make([]error, len(items))
 	var group sync.WaitGroup

@@ -31,6 +31,8 @@ type fakeKubelet struct {
 	events []string
 	// asked, unless it is nil, is called before each look at the directory.
 	asked func()
+	// backOff names a process that is not restarted until its manifest has been away.
+	backOff string
 }
 
 func (k *fakeKubelet) Containers(_ context.Context, _, _, name string) ([]cri.Container, error) {
@@ -44,7 +46,10 @@ func (k *fakeKubelet) Containers(_ context.Context, _, _, name string) ([]cri.Co
 	if len(starts) > 0 && starts[0].Running && err != nil {
 		starts[0].Running, starts[0].Exited, k.events = false, true, append(k.events, "stop "+name)
 	}
-	if err == nil && (len(starts) == 0 || !starts[0].Running) {
+	if err != nil && name == k.backOff {
+		k.backOff, k.events = "", append(k.events, "forget "+name)
+	}
+	if err == nil && name != k.backOff && (len(starts) == 0 || !starts[0].Running) {
 		bad := strings.HasSuffix(m.Image(), ":bad")
 		k.starts[name] = slices.Insert(starts, 0, cri.Container{ID: fmt.Sprint(m.Image(), "#", len(starts)), Running: !bad, Exited: bad, Created: time.Now()})
 		if !bad {
@@ -155,6 +160,20 @@ func TestClientsAreSparedWhatTheyCanBe(t *testing.T) {
 			}
 			assert.Equal(t, tag == "new", pods.Swap(t.Context(), next, nil) == nil)
 			assert.Equal(t, want, kubelet.events[max(0, len(kubelet.events)-len(want)):])
+		})
+	}
+}
+
+func TestALeaderThatExitsIsNotLeftInBackOff(t *testing.T) {
+	for backOff, want := range map[string][]string{
+		"":        {"stop kube-apiserver", "start kube-apiserver:new", "start kube-scheduler:old"},
+		Scheduler: {"stop kube-apiserver", "start kube-apiserver:new", "forget kube-scheduler", "start kube-scheduler:old"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pods, kubelet, next := newNode(t, map[string]string{APIServer: "new"})
+			kubelet.backOff, kubelet.starts[Scheduler][0].Running, kubelet.starts[Scheduler][0].Exited = backOff, false, true
+			require.NoError(t, pods.Swap(t.Context(), next, nil))
+			assert.Equal(t, want, kubelet.events)
 		})
 	}
 }
