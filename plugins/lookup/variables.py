@@ -47,7 +47,7 @@ TEMPLATE = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 NAME = re.compile(r"[A-Za-z_]\w*")
 CONNECTION_VARIABLE = re.compile(r"ansible_(?:host|user|port|ssh_\w+|become\w*)")
 HOOKS = re.compile(r"refit_hooks_\w+|post_upgrade_hooks")
-NEEDS_LINEAR_PLAY = re.compile(r"^[ -]*(?:ansible\.\w+\.)?(?:pause|add_host|throttle):", re.MULTILINE)
+NEEDS_LINEAR_PLAY = re.compile(r"(?:ansible\.\w+\.)?(?:pause|add_host|throttle)")
 ANSIBLES = ("ansible_", "inventory_", "role_", "_")
 SWITCHED_OFF = ("false", "no", "off", "0", "", "none", "[]", "{}")
 
@@ -69,8 +69,8 @@ class LookupModule(LookupBase):
         linear_hooks: list[str] = []
         for name in filter(HOOKS.fullmatch, settings):
             settings[name] = self._find_hooks(name, settings[name])
-            if name != "refit_hooks_before_workers":
-                linear_hooks += filter(needs_linear_play, settings[name])
+            linear = [path for path in settings[name] if needs_linear_play(self._read_tasks(name, path))]
+            linear_hooks += linear if name != "refit_hooks_before_workers" else []
         self._check_groups(settings.get("refit_window_per_group"))
         self._read_patches(overlay.get("kubeadm_patches"))
         result = {
@@ -138,6 +138,12 @@ class LookupModule(LookupBase):
                 )
         return [str(path) for path in paths]
 
+    def _read_tasks(self, name: str, path: str) -> list[Any]:
+        tasks = self._loader.load_from_file(path, cache="none") if self._loader else None
+        if not isinstance(tasks, list | None):
+            raise AnsibleError(f"{name}: {path} is not a list of tasks.")
+        return tasks or []
+
     def _check_groups(self, limits: Any) -> None:
         """A limit for a mistyped group would hold nothing back."""
         for group in limits if isinstance(limits, dict) else ():
@@ -155,8 +161,17 @@ class LookupModule(LookupBase):
             raise AnsibleError(f"kubeadm_patches.source_dir cannot be read: {error}") from None
 
 
-def needs_linear_play(path: str) -> bool:
-    return bool(NEEDS_LINEAR_PLAY.search(Path(path).read_text(errors="replace")))
+def needs_linear_play(tasks: Any) -> bool:
+    for task in tasks if isinstance(tasks, list) else ():
+        if not isinstance(task, Mapping):
+            continue
+        action = task.get("action") or task.get("local_action")
+        words = [*task, action.get("module") if isinstance(action, Mapping) else action]
+        if any(NEEDS_LINEAR_PLAY.fullmatch(str(word).partition(" ")[0]) for word in words):
+            return True
+        if any(needs_linear_play(task.get(part)) for part in ("block", "rescue", "always")):
+            return True
+    return False
 
 
 def expressions(value: Any) -> Iterator[str]:
