@@ -51,7 +51,8 @@
       plan: "{{ _refit_plan.plan }}"
       started: "{{ _refit_plan.started }}"
       run: "{{ refit_run_id }}"
-    _refit_control_path: "{{ lookup('ansible.builtin.config', 'control_path', plugin_type='connection', plugin_name='ssh') | default('', true) }}"
+    _refit_control_path: >-
+      {{ refit_run_id and lookup('ansible.builtin.config', 'control_path', plugin_type='connection', plugin_name='ssh') or '' }}
     _refit_lock_host: "{{ ansible_play_hosts[0] if refit_run_id else '' }}"
   delegate_to: localhost
   delegate_facts: true
