@@ -42,9 +42,9 @@ var kubesprayVariables = variables{
 	"enable_nodelocaldns": false, "enable_dns_autoscaler": false, "upstream_dns_servers": []string{"10.77.0.1"}, "drain_grace_period": 5,
 }
 
-// prepare downloads the programs for Kubespray, whose checksums are not those of the lab's builds.
+// prepare downloads the programs for Kubespray, whose checksums are not those of the lab's builds. Its check mode expects its group.
 func (k kubespray) prepare(ctx context.Context, c *lab.Cluster, j job) (*exec.Cmd, error) {
-	script := fmt.Sprintf(`mkdir -p /opt/releases /etc/bash_completion.d; cd /opt/releases
+	script := fmt.Sprintf(`groupadd -rf kube-cert; mkdir -p /opt/releases /etc/bash_completion.d; cd /opt/releases
 		for name in kubeadm kubelet kubectl; do curl -fsSo $name-%[2]s-amd64 %[1]s/release/v%[2]s/bin/linux/amd64/$name; done
 		install kubeadm-%[2]s-amd64 /usr/local/bin/kubeadm`, lab.BaseURL, j.target(c.Spec))
 	problems := []error{setVariables(c, "a-kubespray", kubesprayVariables), setVariables(c, "job", j.variables(c.Spec))}
