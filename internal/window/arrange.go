@@ -78,6 +78,7 @@ func Arrange(workers []Worker) Schedule {
 	rest := due
 	if wantsCanary && len(due) > 1 {
 		canary, rest = due[0], due[1:]
+		s.Size = min(s.Size, len(rest))
 	}
 	if s.Canary = canary.Node; s.Size > 1 {
 		longestFirst(rest)

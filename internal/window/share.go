@@ -18,8 +18,10 @@ func (s Share) parse() (number float64, percent, valid bool) {
 
 // Check names the variable in its error. A limit must be more than zero.
 func (s Share) Check(variable string, isLimit bool) error {
-	switch number, _, valid := s.parse(); {
+	switch number, percent, valid := s.parse(); {
 	case s == "":
+	case percent && number > 100:
+		return fmt.Errorf("%s must be at most 100%%, not %s", variable, s)
 	case !valid:
 		return fmt.Errorf("%s must be a count or a percentage, such as 3 or 20%%, not %q", variable, s)
 	case isLimit && number == 0:

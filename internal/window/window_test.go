@@ -23,10 +23,17 @@ func TestShares(t *testing.T) {
 		assert.NoError(t, share.Check("x", false))
 		assert.Equal(t, want, share.of(10), share)
 	}
-	for _, share := range []Share{"-1", "1.5", "101%", "%", "many", "NaN", "Inf", "1e99"} {
+	for _, share := range []Share{"-1", "1.5", "%", "many", "NaN", "Inf", "1e99"} {
 		assert.ErrorContains(t, share.Check("refit_window", false), "refit_window must be a count or a percentage", share)
 	}
 	assert.ErrorContains(t, Share("0%").Check("refit_window", true), "more than zero")
+	assert.EqualError(t, Share("101%").Check("refit_window", true), "refit_window must be at most 100%, not 101%")
+}
+
+func TestTheWindowIsNoWiderThanTheWorkersThatCanShareIt(t *testing.T) {
+	assert.Equal(t, 2, Arrange(dueWorkers(3, Rules{Size: "10"})).Size)
+	assert.Equal(t, 3, Arrange(dueWorkers(3, Rules{Size: "10", NoCanary: true})).Size)
+	assert.Equal(t, 1, Arrange(dueWorkers(1, Rules{Size: "10"})).Size)
 }
 
 func TestTheOrder(t *testing.T) {

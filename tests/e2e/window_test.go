@@ -83,7 +83,7 @@ func TestFaultsInTheWindow(t *testing.T) {
 		workers[0].Fault = fleet.Fails
 		text, err := run(t, workers, vars{"serial": 10, "refit_failure_tolerance": 2}, "--forks=2")
 		require.Error(t, err, text)
-		assert.Contains(t, text, "the window is 4 workers, yet Ansible has 2 forks")
+		assert.Contains(t, text, "the window is 3 workers, yet Ansible has 2 forks")
 		assert.Regexp(t, `sim-00 .* failed=1`, text)
 		assert.Equal(t, []string{"sim-00"}, started())
 		assert.Equal(t, 3, pending(t))
