@@ -43,7 +43,7 @@ func nodeCompare(ctx context.Context, call *module.Call) (module.Result, error) 
 		member := &rollout.Member{
 			Host: *machine.Host, InventoryName: options.InventoryName, Wants: options.Settings.Version, Leftovers: options.Leftovers, Window: rules,
 			Identity: laid.Identity, Marks: laid.Marks, Unexplained: laid.Unexplained, KeyDigest: laid.KeyDigest, Hooks: rollout.HooksOf(options.Settings),
-			Findings: append(inventory.Misspelled(machine.Host.Name, strings.Fields(options.Unread)), laid.Findings...),
+			Findings: append(inventory.Misspelled(machine.Host.Name, strings.Fields(options.Unread)), laid.Findings...), RefusesUntilReady: options.Settings.RefuseUntilReady,
 		}
 		if member.Unrecorded, err = laid.Unrecorded(); err == nil {
 			member.Kubelet, err = kubelet.Observe(ctx, machine, laid)

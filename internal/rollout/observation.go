@@ -33,4 +33,6 @@ type Member struct {
 	Hooks     Hooks        `json:"hooks,omitempty"`
 	Window    window.Rules `json:"window"`
 	KeyDigest string       `json:"key_digest,omitempty"`
+	// RefusesUntilReady is its refit_refuse_until_ready.
+	RefusesUntilReady bool `json:"refuses_until_ready,omitempty"`
 }

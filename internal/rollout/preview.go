@@ -18,9 +18,11 @@ type Preview struct {
 	// Window is nil unless several workers have work.
 	Window *window.Schedule `json:"window,omitempty"`
 	// Avoided are the nodes that are tainted until their drains, so that evicted pods prefer the others.
-	Avoided []string    `json:"avoided,omitempty"`
-	Hooks   []HookRun   `json:"hooks,omitempty"`
-	Drift   []NodeDrift `json:"drift,omitempty"`
+	Avoided []string `json:"avoided,omitempty"`
+	// Refusing are the nodes whose API servers restart, and refuse connections until they are ready.
+	Refusing []string    `json:"refusing,omitempty"`
+	Hooks    []HookRun   `json:"hooks,omitempty"`
+	Drift    []NodeDrift `json:"drift,omitempty"`
 	// Unexplained lists the flags that no variable accounts for.
 	Unexplained     []string `json:"unexplained,omitempty"`
 	LeftToKubespray []string `json:"left_to_kubespray,omitempty"`
@@ -40,6 +42,8 @@ func (r *Run) Preview(p plan.Plan) Preview {
 	}
 	pending := r.pendingDrains(p)
 	preview.Avoided = slices.DeleteFunc(p.Nodes(plan.KubeletsPass), func(name string) bool { return !pending[name] })
+	members := r.byName()
+	preview.Refusing = slices.DeleteFunc(apiServerRestarts(p.Steps), func(name string) bool { return !members[name].RefusesUntilReady })
 	var leftovers []string
 	var externalEtcd bool
 	for _, member := range r.Members {

@@ -53,6 +53,7 @@ Disruption
   cp1, cp2: restart kube-apiserver; no drain
   cp1, cp2: a controller manager or scheduler that leads may also restart while its API server is away
   w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more: restart kubelet; no drain
+  cp1, cp2: a starting API server may answer 403, since refit_refuse_until_ready is not set
 
 Control plane: cp1, cp2
   (cp1) upload-config kubeadm-config: settings changed
@@ -74,6 +75,19 @@ Workers
 	assert.Equal(t, []string{"host-cp1", "host-cp2"}, assigned.ControlPlane)
 	assert.Len(t, assigned.WorkerKubelets, 14)
 	assert.Equal(t, "upload-config kubeadm-config, restart kube-apiserver", assigned.Work["host-cp1"].Titles[plan.ControlPlanePass])
+}
+
+func TestThePreviewSaysWhichAPIServersRefuse(t *testing.T) {
+	run, observed := newRun("new", 1)
+	run.Members[1].RefusesUntilReady, run.Members[2].RefusesUntilReady = true, true
+	planned, err := run.Plan(observed)
+	require.NoError(t, err)
+	preview := run.Preview(planned)
+	assert.Equal(t, []string{"cp2"}, preview.Refusing)
+	assert.Subset(t, preview.Lines(), []string{
+		"  cp1: a starting API server may answer 403, since refit_refuse_until_ready is not set",
+		"  cp2: a starting API server refuses other hosts until it is ready [refit_refuse_until_ready]",
+	})
 }
 
 func TestValuesStayTextInMarkdown(t *testing.T) {

@@ -15,8 +15,6 @@ const (
 	// The JSON plan has every name and every whole value.
 	longestNodeList = 12
 	longestValue    = 160
-
-	bystanders = "a controller manager or scheduler that leads may also restart while its API server is away"
 )
 
 type section struct {
@@ -54,7 +52,7 @@ func (p Preview) headline() string {
 }
 
 func (p Preview) sections() []section {
-	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(disruption(p.Steps))}}
+	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(append(disruption(p.Steps), p.startingAPIServers()...))}}
 	for _, pass := range []plan.Pass{plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
 		sections = append(sections, fold(p.Steps, pass))
 	}
@@ -152,36 +150,6 @@ func nodeList(nodes []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:longestNodeList], ", "), more)
 	}
 	return strings.Join(nodes, ", ")
-}
-
-func disruption(steps []plan.Step) []string {
-	var restarts, all tally
-	drained := map[string]bool{}
-	for _, step := range steps {
-		drained[step.Node] = drained[step.Node] || step.Action == plan.Drain
-		for _, process := range step.Restarts {
-			restarts.add(step.Node, process)
-		}
-	}
-	for _, node := range restarts.keys {
-		var counts tally
-		for _, process := range restarts.nodes[node] {
-			counts.add(process, "")
-		}
-		var processes []string
-		for _, process := range counts.keys {
-			processes = append(processes, process+map[bool]string{true: " (twice)"}[len(counts.nodes[process]) > 1])
-		}
-		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node]]
-		if node == "" {
-			line = "roll " + strings.Join(processes, ", ")
-		}
-		all.add(line, node)
-		if slices.Contains(counts.keys, "kube-apiserver") && !slices.Contains(counts.keys, "kube-scheduler") {
-			all.add(bystanders, node)
-		}
-	}
-	return all.lines()
 }
 
 func describeDrift(d NodeDrift) string {

@@ -1,0 +1,63 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+const bystanders = "a controller manager or scheduler that leads may also restart while its API server is away"
+
+func disruption(steps []plan.Step) []string {
+	var restarts, all tally
+	drained := map[string]bool{}
+	for _, step := range steps {
+		drained[step.Node] = drained[step.Node] || step.Action == plan.Drain
+		for _, process := range step.Restarts {
+			restarts.add(step.Node, process)
+		}
+	}
+	for _, node := range restarts.keys {
+		var counts tally
+		for _, process := range restarts.nodes[node] {
+			counts.add(process, "")
+		}
+		var processes []string
+		for _, process := range counts.keys {
+			processes = append(processes, process+map[bool]string{true: " (twice)"}[len(counts.nodes[process]) > 1])
+		}
+		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node]]
+		if node == "" {
+			line = "roll " + strings.Join(processes, ", ")
+		}
+		all.add(line, node)
+		if slices.Contains(counts.keys, "kube-apiserver") && !slices.Contains(counts.keys, "kube-scheduler") {
+			all.add(bystanders, node)
+		}
+	}
+	return all.lines()
+}
+
+// apiServerRestarts names each node whose API server restarts, once.
+func apiServerRestarts(steps []plan.Step) (nodes []string) {
+	for _, step := range steps {
+		if slices.Contains(step.Restarts, "kube-apiserver") && !slices.Contains(nodes, step.Node) {
+			nodes = append(nodes, step.Node)
+		}
+	}
+	return nodes
+}
+
+// startingAPIServers says what clients will meet.
+func (p Preview) startingAPIServers() []string {
+	var all tally
+	for _, node := range apiServerRestarts(p.Steps) {
+		line := "a starting API server may answer 403, since refit_refuse_until_ready is not set"
+		if slices.Contains(p.Refusing, node) {
+			line = "a starting API server refuses other hosts until it is ready [refit_refuse_until_ready]"
+		}
+		all.add(line, node)
+	}
+	return all.lines()
+}
