@@ -136,7 +136,7 @@ test-faults: tools build ## Inject faults into runs on lab clusters (needs root)
 test-matrix: tools build ## Walk one lab cluster from 1.29 to 1.37 (needs root)
 	$(lab-test) -run '^TestMatrix' ./e2e/
 
-bench: tools build ## Time each job with kuberefit, bare kubeadm and, given KUBESPRAY, Kubespray (needs root)
+bench: tools build ## Time each job with kuberefit, bare kubeadm and, given KUBESPRAY and KUBESPRAY_ANSIBLE, Kubespray; ONLY selects (needs root)
 	cd tests && go run ./cmd/bench -out '$(CURDIR)/dist/bench' -only '$(value ONLY)' -kubespray '$(KUBESPRAY)' -kubespray-ansible '$(KUBESPRAY_ANSIBLE)'
 
 bench-scale: tools build ## Measure planning, a no-change run and the window on simulated workers (needs root)
