@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -32,7 +33,7 @@ func disruption(steps []plan.Step) []string {
 			line = "roll " + strings.Join(processes, ", ")
 		}
 		all.add(line, node)
-		if slices.Contains(counts.keys, "kube-apiserver") && !slices.Contains(counts.keys, "kube-scheduler") {
+		if slices.Contains(counts.keys, staticpod.APIServer) && !slices.Contains(counts.keys, staticpod.Scheduler) {
 			all.add(bystanders, node)
 		}
 	}
@@ -42,7 +43,7 @@ func disruption(steps []plan.Step) []string {
 // apiServerRestarts names each node whose API server restarts, once.
 func apiServerRestarts(steps []plan.Step) (nodes []string) {
 	for _, step := range steps {
-		if slices.Contains(step.Restarts, "kube-apiserver") && !slices.Contains(nodes, step.Node) {
+		if slices.Contains(step.Restarts, staticpod.APIServer) && !slices.Contains(nodes, step.Node) {
 			nodes = append(nodes, step.Node)
 		}
 	}

@@ -13,7 +13,7 @@ type Share string
 func (s Share) parse() (number float64, percent, valid bool) {
 	text, percent := strings.CutSuffix(strings.TrimSpace(string(s)), "%")
 	number, err := strconv.ParseFloat(text, 64)
-	return number, percent, err == nil && number >= 0 && (percent && number <= 100 || !percent && number == math.Trunc(number) && number <= math.MaxInt32)
+	return number, percent, err == nil && number >= 0 && (percent || number == math.Trunc(number) && number <= math.MaxInt32)
 }
 
 // Check names the variable in its error. A limit must be more than zero.
