@@ -38,6 +38,14 @@ func Connect(endpoint string) (*Runtime, error) {
 // Close ends the connection.
 func (r *Runtime) Close() { _ = r.connection.Close() }
 
+// Ping fails unless the runtime answers. It asks for no image, since CRI-O rejects a name without a registry.
+func (r *Runtime) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := r.containers.Version(ctx, &api.VersionRequest{})
+	return r.failed("ask for its version", err)
+}
+
 // Container is one start of a pod's container.
 type Container struct {
 	ID      string

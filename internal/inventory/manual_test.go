@@ -33,8 +33,10 @@ func TestManualMatchesTheTable(t *testing.T) {
 	} else {
 		assert.Equal(t, want, string(manual), "run: go test ./internal/inventory -update")
 	}
+	downloads, err := os.ReadFile("../../docs/downloads.md")
+	require.NoError(t, err)
 	for _, name := range slices.Concat(SettingNames(), OverlayNames()) {
-		assert.True(t, strings.Contains(want, "`"+name+"`"), "docs/variables.md lacks %s", name)
+		assert.True(t, strings.Contains(want+string(downloads), "`"+name+"`"), "the manual lacks %s", name)
 	}
 }
 

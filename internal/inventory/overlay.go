@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -97,14 +95,4 @@ func (b *builder) read(doc Doc) any {
 		return nil
 	}
 	return tree
-}
-
-// ParseLeniently reads YAML as the components do: the last of two equal keys wins. Kubespray writes such files.
-func ParseLeniently(text []byte) (tree any, err error) {
-	const limit = 1 << 20
-	if len(text) > limit {
-		return nil, fmt.Errorf("%d bytes is more than the limit of %d", len(text), limit)
-	}
-	err = yaml.Unmarshal(text, &tree)
-	return tree, err
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -21,20 +20,7 @@ type Settings struct {
 	Version version.Version `json:"kube_version"`
 	BinDir  string          `json:"bin_dir"`
 
-	DownloadBase    string `json:"dl_k8s_io_url"`
-	KubeadmURL      string `json:"kubeadm_download_url"`
-	KubeletURL      string `json:"kubelet_download_url"`
-	KubectlURL      string `json:"kubectl_download_url"`
-	KubeadmChecksum string `json:"kubeadm_binary_checksum"`
-	KubeletChecksum string `json:"kubelet_binary_checksum"`
-	KubectlChecksum string `json:"kubectl_binary_checksum"`
-	LocalReleaseDir string `json:"local_release_dir"`
-	SkipDownloads   bool   `json:"skip_downloads"`
-	ValidateCerts   bool   `json:"download_validate_certs"`
-	PullImages      bool   `json:"download_container"`
-	HTTPProxy       string `json:"http_proxy"`
-	HTTPSProxy      string `json:"https_proxy"`
-	NoProxy         string `json:"no_proxy"`
+	Downloads
 
 	PatchesDir            string   `json:"kubeadm_patches_dir"`
 	RenewCertificates     *bool    `json:"kubeadm_upgrade_auto_cert_renewal"`
@@ -94,7 +80,7 @@ type Settings struct {
 // Defaults returns the settings of an inventory that sets nothing.
 func Defaults() Settings {
 	return Settings{
-		LocalReleaseDir: "/tmp/releases", ValidateCerts: true, PullImages: true, DrainNodes: true, FailIfDrainFails: true,
+		Downloads: defaultDownloads(), DrainNodes: true, FailIfDrainFails: true,
 		Timeout: DefaultTimeout, Snapshot: true, BackupsKept: 3, Canary: true, PreferDoneNodes: true,
 	}
 }
@@ -102,22 +88,12 @@ func Defaults() Settings {
 // SettingNames returns the variables that [Settings] holds.
 func SettingNames() []string {
 	var names []string
-	for field := range reflect.TypeFor[Settings]().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Settings]()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		}
 	}
 	return names
-}
-
-// Source says where the programs of a version come from.
-func (s Settings) Source(v version.Version) binaries.Source {
-	source := binaries.Source{
-		Version: v, BaseURL: s.DownloadBase, LocalDir: s.LocalReleaseDir, SkipDownloads: s.SkipDownloads, SkipTLSVerify: !s.ValidateCerts,
-		URLs:      map[string]string{"kubeadm": s.KubeadmURL, "kubelet": s.KubeletURL, "kubectl": s.KubectlURL},
-		Checksums: map[string]string{"kubeadm": s.KubeadmChecksum, "kubelet": s.KubeletChecksum, "kubectl": s.KubectlChecksum},
-	}
-	source.Proxy.HTTP, source.Proxy.HTTPS, source.Proxy.NoProxy = s.HTTPProxy, s.HTTPSProxy, s.NoProxy
-	return source
 }
 
 // SkipPhases returns every kubeadm phase that the inventory skips.

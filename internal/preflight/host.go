@@ -62,7 +62,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		return found, nil
 	}
 	hasRoom := h.checkDisks(upgrades, &found)
-	if _, err := h.Runtime.ImageRefs(ctx, "pause"); err != nil {
+	if err := h.Runtime.Ping(ctx); err != nil {
 		found.refuse(plan.HostCheck, h.Host.Name, "%v; start the container runtime", err)
 	}
 	if restartsPods {
