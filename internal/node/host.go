@@ -177,12 +177,3 @@ func (h *Host) findPrograms(ctx context.Context, service Service, binDir string)
 	}
 	return nil
 }
-
-// ReadConfig parses a configuration file.
-func ReadConfig(path string) (config.File, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return config.Parse(path, text)
-}
