@@ -45,10 +45,14 @@ func Names(certDir, stem string) ([]string, error) {
 	return names(cert), nil
 }
 
-// Due names the certificates and kubeconfigs with less than a third of their lifetime left.
+// usualValidity is what kubeadm gives by default, and up to 1.30 always. Those releases also copy the CA's
+// start date into each certificate, so its two dates may lie many years apart on the day it is issued.
+const usualValidity = 365 * 24 * time.Hour
+
+// Due names the certificates and kubeconfigs with less left than a third of their lifetime, and than a third of a year.
 func Due(certDir, configDir string, stackedEtcd bool, now time.Time) (due []string, err error) {
 	err = each(certDir, configDir, stackedEtcd, func(name string, cert *x509.Certificate) {
-		if cert.NotAfter.Sub(now) < cert.NotAfter.Sub(cert.NotBefore)/3 {
+		if cert.NotAfter.Sub(now) < min(cert.NotAfter.Sub(cert.NotBefore), usualValidity)/3 {
 			due = append(due, fmt.Sprintf("%s (until %s)", name, cert.NotAfter.Format(time.DateOnly)))
 		}
 	})
@@ -99,6 +103,21 @@ func each(certDir, configDir string, stackedEtcd bool, visit func(name string, c
 		check(name, cert, err)
 	}
 	return errors.Join(problems...)
+}
+
+// RenewedSince reports whether a kubeconfig's client certificate was issued after a time. Other edits do not count.
+func RenewedSince(kubeconfig string, since time.Time) bool {
+	cert, _ := FromKubeconfig(kubeconfig)
+	info, err := os.Stat(kubeconfig)
+	if cert == nil || err != nil || !info.ModTime().After(since) {
+		return false
+	}
+	issued := cert.NotAfter.Add(-usualValidity)
+	// A file's clock is coarse, so it can lag behind the date of what was just written to it.
+	if issued.Before(cert.NotBefore) || issued.After(info.ModTime().Add(time.Second)) {
+		issued = cert.NotBefore // It has another validity.
+	}
+	return issued.After(since) && issued.Before(time.Now())
 }
 
 // FromKubeconfig returns the client certificate of a kubeconfig's current context.

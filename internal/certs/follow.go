@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"io/fs"
@@ -31,7 +32,7 @@ func Follow(original, copied string) error {
 	renewed, updated := source.AuthInfos[source.Contexts[source.CurrentContext].AuthInfo], text
 	for _, user := range kubeconfig.AuthInfos {
 		old, _ := fromPEM(copied, user.ClientCertificateData)
-		if old == nil || old.Equal(current) || old.NotBefore.After(current.NotBefore) || len(user.ClientKeyData) == 0 ||
+		if old == nil || old.Equal(current) || isNewer(old, current) || len(user.ClientKeyData) == 0 ||
 			old.Subject.CommonName != current.Subject.CommonName || !bytes.Equal(old.AuthorityKeyId, current.AuthorityKeyId) {
 			continue
 		}
@@ -41,6 +42,11 @@ func Follow(original, copied string) error {
 		return nil
 	}
 	return hostfs.Write(copied, updated, 0o600)
+}
+
+// isNewer needs both dates: the start may be the CA's, and the end comes sooner once the validity is shortened.
+func isNewer(a, b *x509.Certificate) bool {
+	return a.NotAfter.After(b.NotAfter) && !a.NotBefore.Before(b.NotBefore)
 }
 
 func replaceEncoded(text, old, renewed []byte) []byte {

@@ -49,7 +49,7 @@ func (n *Node) kubeVIPStale(ctx context.Context, m *staticpod.Manifest) (string,
 		return "", err
 	}
 	path := m.HostPath(node.AdminConf)
-	if credential, _ := certs.FromKubeconfig(path); credential != nil && credential.NotBefore.After(process.Started) {
+	if certs.RenewedSince(path, process.Started) {
 		return path + " was renewed after it started", err
 	}
 	return "", err
