@@ -3,11 +3,9 @@ package staticpod
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,56 +38,12 @@ type Manifest struct {
 	raw      []byte
 	document *config.Document
 	pod      corev1.Pod
+	// meaning is what [Diff] compares.
+	meaning *config.Document
 }
 
 // Set holds manifests by component.
 type Set map[string]*Manifest
-
-// Read parses a manifest file.
-func Read(path string) (*Manifest, error) {
-	raw, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, raw)
-}
-
-// Parse reads a manifest's text. name appears in errors.
-func Parse(name string, raw []byte) (*Manifest, error) {
-	file, err := config.Parse(name, raw)
-	if err != nil {
-		return nil, err
-	}
-	m := &Manifest{raw: raw, document: file.Find("Pod")}
-	if err := m.document.Decode(&m.pod); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if len(m.pod.Spec.Containers) == 0 {
-		return nil, fmt.Errorf("%s is not a Pod with a container", name)
-	}
-	return m, nil
-}
-
-// Load reads the components' manifests that a directory holds, parked ones included.
-func Load(dir string) (Set, error) {
-	set := Set{}
-	for _, component := range Components {
-		m, err := Read(livePath(dir, component))
-		if errors.Is(err, fs.ErrNotExist) {
-			m, err = Read(parkedPath(dir, component))
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		set[component] = m
-	}
-	return set, nil
-}
-
-func livePath(dir, component string) string { return filepath.Join(dir, component+".yaml") }
 
 // container is the component's own; a patch may have put a sidecar before it.
 func (m *Manifest) container() *corev1.Container { return &m.pod.Spec.Containers[m.containerIndex()] }
@@ -138,7 +92,7 @@ func (m *Manifest) Flags() map[string]string { return flagsOf(m.Command()) }
 
 func flagsOf(command []string) map[string]string {
 	flags := map[string]string{}
-	for _, arg := range command {
+	for _, arg := range joinValues(command) {
 		if flag, isFlag := strings.CutPrefix(arg, "--"); isFlag {
 			name, value, hasValue := strings.Cut(flag, "=")
 			if flags[name] = value; !hasValue {
@@ -147,6 +101,34 @@ func flagsOf(command []string) map[string]string {
 		}
 	}
 	return flags
+}
+
+var flagName = regexp.MustCompile(`^--?([a-zA-Z][\w.-]*)`)
+
+// joinValues spells each flag as one item, --name=value. The components take no other arguments,
+// so an item that is no flag is the value of the flag before it.
+func joinValues(command []string) []string {
+	var joined []string
+	awaitsValue := false
+	for _, arg := range command {
+		match := flagName.FindStringSubmatch(arg)
+		switch {
+		case match != nil:
+			joined = append(joined, "--"+match[1]+arg[len(match[0]):])
+		case awaitsValue:
+			joined[len(joined)-1] += "=" + arg
+		default:
+			joined = append(joined, arg)
+		}
+		awaitsValue = match != nil && match[0] == arg
+	}
+	return joined
+}
+
+// Pod returns a copy of the pod, and the component's own container in it.
+func (m *Manifest) Pod() (*corev1.Pod, *corev1.Container) {
+	pod := m.pod.DeepCopy()
+	return pod, &pod.Spec.Containers[m.containerIndex()]
 }
 
 // HostPath returns where on the node a path inside the container is, or "" when no host directory backs it.
@@ -164,20 +146,4 @@ func (m *Manifest) HostPath(path string) string {
 		}
 	}
 	return ""
-}
-
-// Diff compares two manifests by meaning. Either may be nil. The component's own flags and image get short paths.
-func Diff(before, after *Manifest) []config.Change {
-	var documents [2]*config.Document
-	var own string
-	for i, m := range []*Manifest{before, after} {
-		if m != nil {
-			documents[i], own = m.document, "spec.containers."+m.container().Name+"."
-		}
-	}
-	changes := config.Diff(documents[0], documents[1])
-	for i := range changes {
-		changes[i].Path = strings.TrimPrefix(strings.TrimPrefix(changes[i].Path, own+"command."), own)
-	}
-	return changes
 }

@@ -69,7 +69,7 @@ func (p *Pods) park(ctx context.Context, component string, m *Manifest) error {
 		p.leaving = append(p.leaving, details.PodDir)
 	}
 	p.prepareStop(ctx, m)
-	return hostfs.Rename(livePath(p.Dir, component), parkedPath(p.Dir, component))
+	return hostfs.Rename(Path(p.Dir, component), parkedPath(p.Dir, component))
 }
 
 // awaitStop returns when the process of a parked component has ended.
@@ -115,10 +115,10 @@ func (p *Pods) unpark(component string) error {
 	switch {
 	case !hostfs.IsRegular(parked):
 		return nil
-	case hostfs.IsRegular(livePath(p.Dir, component)): // Someone has written a newer one since.
+	case hostfs.IsRegular(Path(p.Dir, component)): // Someone has written a newer one since.
 		return os.Remove(parked)
 	}
-	return hostfs.Rename(parked, livePath(p.Dir, component))
+	return hostfs.Rename(parked, Path(p.Dir, component))
 }
 
 // unparkAll is the last resort on every way out. What it cannot move, the next run recovers.

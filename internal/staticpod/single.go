@@ -1,6 +1,7 @@
 package staticpod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,8 @@ func FindKubeVIP(dir string) (string, *Manifest, error) {
 			return path, m, err
 		}
 	}
-	return filepath.Join(dir, "kube-vip.yml"), nil, nil
+	path, m := findByName(dir, KubeVIP)
+	return cmp.Or(path, filepath.Join(dir, "kube-vip.yml")), m, nil
 }
 
 // Replace starts a pod that is not kubeadm's from a new manifest, or again from an equal one, and waits for it.

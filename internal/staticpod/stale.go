@@ -90,7 +90,7 @@ func (p *Pods) mismatch(ctx context.Context, m *Manifest, start cri.Container) (
 	if running == nil {
 		return "the process has ended", nil
 	}
-	if !slices.EqualFunc(want, running, func(want, running string) bool { return want == running || strings.Contains(want, "$") }) {
+	if !slices.EqualFunc(joinValues(want), joinValues(running), func(want, running string) bool { return want == running || strings.Contains(want, "$") }) {
 		return "the running process has other flags than its manifest", nil
 	}
 	return "", nil
@@ -131,7 +131,7 @@ func (m *Manifest) Reads(hostPath string) bool { return slices.Contains(m.filesR
 // filesRead returns the host paths of the files that the component reads when it starts.
 func (m *Manifest) filesRead(evenIfReloaded bool) []string {
 	var paths []string
-	for _, arg := range m.Command() {
+	for _, arg := range joinValues(m.Command()) {
 		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		reloads := slices.Contains(needsNoRestart, name) ||
 			name == "encryption-provider-config" && strings.EqualFold(m.Flag(name+"-automatic-reload"), "true")

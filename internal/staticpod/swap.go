@@ -141,7 +141,7 @@ func (p *Pods) parkAll(ctx context.Context, present, chosen Set) error {
 	for _, group := range slices.Backward(startGroups()) {
 		var outgoing []*Manifest
 		for _, component := range group {
-			if chosen[component] != nil && hostfs.IsRegular(livePath(p.Dir, component)) {
+			if chosen[component] != nil && hostfs.IsRegular(Path(p.Dir, component)) {
 				outgoing = append(outgoing, cmp.Or(present[component], chosen[component]))
 				if err := p.park(ctx, component, outgoing[len(outgoing)-1]); err != nil {
 					return err
@@ -193,7 +193,7 @@ func (p *Pods) start(ctx context.Context, components []string, next Set, earlier
 }
 
 func (p *Pods) write(component string, m *Manifest) error {
-	path := livePath(p.Dir, component)
+	path := Path(p.Dir, component)
 	if hostfs.IsRegular(parkedPath(p.Dir, component)) && !hostfs.IsRegular(path) {
 		path = parkedPath(p.Dir, component)
 	}

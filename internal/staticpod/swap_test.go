@@ -41,7 +41,7 @@ func (k *fakeKubelet) Containers(_ context.Context, _, _, name string) ([]cri.Co
 	if k.asked != nil {
 		k.asked()
 	}
-	m, err := Read(livePath(k.dir, name))
+	m, err := Read(Path(k.dir, name))
 	starts := k.starts[name]
 	if len(starts) > 0 && starts[0].Running && err != nil {
 		starts[0].Running, starts[0].Exited, k.events = false, true, append(k.events, "stop "+name)
@@ -71,7 +71,7 @@ func (k *fakeKubelet) ImageRefs(_ context.Context, image string) ([]string, erro
 }
 
 func manifest(t *testing.T, data, component, tag string) *Manifest {
-	m, err := Parse(component, fmt.Appendf(nil, `{apiVersion: v1, kind: Pod, metadata: {name: %[1]s}, spec: {volumes: [{name: d, hostPath: {path: %[3]q}}],
+	m, err := Parse(component, fmt.Appendf(nil, `--- {apiVersion: v1, kind: Pod, metadata: {name: %[1]s}, spec: {volumes: [{name: d, hostPath: {path: %[3]q}}],
 		containers: [{name: %[1]s, image: "%[1]s:%[2]s", args: [--data-dir=/d], volumeMounts: [{name: d, mountPath: /d}]}]}}`, component, tag, data))
 	require.NoError(t, err)
 	return m
@@ -84,7 +84,7 @@ func newNode(t *testing.T, tags map[string]string) (*Pods, *fakeKubelet, Set) {
 	kubelet := &fakeKubelet{dir: dir, starts: map[string][]cri.Container{}}
 	next := Set{}
 	for _, component := range Components {
-		require.NoError(t, os.WriteFile(livePath(dir, component), manifest(t, data, component, "old").raw, 0o600))
+		require.NoError(t, os.WriteFile(Path(dir, component), manifest(t, data, component, "old").raw, 0o600))
 		_, _ = kubelet.Containers(t.Context(), "", "", component)
 		if tag := tags[component]; tag != "" {
 			next[component] = manifest(t, data, component, tag)
@@ -131,7 +131,7 @@ func TestOneRerunFinishesAfterAPowerCut(t *testing.T) {
 			maps.DeleteFunc(next, func(component string, m *Manifest) bool { return len(Diff(present[component], m)) == 0 })
 			require.NoError(t, pods.Swap(t.Context(), next, nil))
 			for _, component := range Components {
-				m, err := Read(livePath(disk, component))
+				m, err := Read(Path(disk, component))
 				require.NoError(t, err)
 				require.Equal(t, component+":"+cmp.Or(tags[component], "old"), m.Image())
 			}
@@ -183,4 +183,16 @@ func TestACrashLoopIsRolledBack(t *testing.T) {
 	assert.ErrorAs(t, err, &RolledBackError{})
 	assert.ErrorContains(t, err, "kube-apiserver on cp1 keeps exiting; its last words:\nit would not start")
 	assert.Equal(t, []string{"stop kube-scheduler", "stop kube-apiserver", "start kube-apiserver:old", "start kube-scheduler:old"}, events)
+}
+
+func TestAManifestOfAnotherNameIsReplacedAndNotDoubled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pods, kubelet, next := newNode(t, map[string]string{APIServer: "new"})
+		usual, other := filepath.Join(pods.Dir, "kube-apiserver.yaml"), filepath.Join(pods.Dir, "kube-apiserver.yml")
+		require.NoError(t, os.Rename(usual, other))
+		require.NoError(t, pods.Swap(t.Context(), next, nil))
+		assert.Equal(t, []string{"stop kube-apiserver", "start kube-apiserver:new"}, kubelet.events)
+		assert.FileExists(t, usual)
+		assert.NoFileExists(t, other)
+	})
 }
