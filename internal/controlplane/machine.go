@@ -95,7 +95,7 @@ func (m *Machine) Kubeadm(ctx context.Context, path string, stored *config.Docum
 
 // Render returns the manifests that this node should have. etcd keeps its peers, and never goes back a version.
 func (m *Machine) Render(ctx context.Context, tool *kubeadm.Tool, local config.File) (staticpod.Set, error) {
-	rendered, err := tool.Render(ctx, local)
+	rendered, err := renderPatched(ctx, tool, local)
 	if err != nil {
 		return nil, err
 	}

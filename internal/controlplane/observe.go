@@ -125,8 +125,11 @@ func (n *Node) observeConfig(ctx context.Context, d *Desired, o *Observation) er
 
 func (n *Node) observePods(ctx context.Context, d *Desired, o *Observation) (err error) {
 	state := o.Cluster.Nodes[0].ControlPlane
-	if o.rendered, err = n.Render(ctx, n.Tool, d.Local); err != nil {
-		return err
+	if o.rendered, err = n.Render(ctx, n.Tool, d.Local); err == nil {
+		err = checkPinnedImages(ctx, n.Tool, d.Local, n.Present, o.rendered, n.StoredVersion, d.Upgrade.Version)
+	}
+	if err != nil {
+		return d.namePatches(err)
 	}
 	if etcd := n.Present[staticpod.Etcd]; etcd == nil {
 		delete(o.rendered, staticpod.Etcd) // Adding a member is a join.
