@@ -15,9 +15,9 @@ type kubeVIPOptions struct {
 	FirstControlPlane bool            `json:"first_control_plane"`
 	Joining           bool            `json:"joining"`
 	Version           version.Version `json:"version"`
-	KubeConfigDir     string          `json:"kube_config_dir"`
-	KubeletConfig     string          `json:"kubelet_config"`
-	Manifest          string          `json:"manifest"`
+	KubeConfigDir     string          `json:"kube_config_dir" module:"path"`
+	KubeletConfig     string          `json:"kubelet_config" module:"path"`
+	Manifest          string          `json:"manifest" module:"path"`
 	LeastPrivilege    bool            `json:"least_privilege"`
 }
 
@@ -55,9 +55,10 @@ func kubeVIPKubeconfig(ctx context.Context, call *module.Call) (module.Result, e
 
 	name := filepath.Base(choice.Path)
 	result := module.Result{
-		Msg:    "kube-vip uses " + name + ": " + choice.Reason,
-		Facts:  map[string]any{"kube_vip_admin_conf": name},
-		Values: map[string]string{"admin_conf": name, "path": choice.Path},
+		Msg:      "kube-vip uses " + name + ": " + choice.Reason,
+		Verbatim: true,
+		Facts:    map[string]any{"kube_vip_admin_conf": name},
+		Values:   map[string]string{"admin_conf": name, "path": choice.Path},
 	}
 	if manifest != nil {
 		result.Changed, err = manifest.Point(choice, call.CheckMode)

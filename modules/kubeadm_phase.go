@@ -14,10 +14,10 @@ import (
 type kubeadmPhaseOptions struct {
 	Phase      string        `json:"phase" module:"required"`
 	Command    string        `json:"command" module:"choices=init|join|upgrade apply|upgrade node"`
-	Config     string        `json:"config"`
+	Config     string        `json:"config" module:"path"`
 	Args       []string      `json:"args"`
-	BinDir     string        `json:"bin_dir"`
-	Kubeconfig string        `json:"kubeconfig"`
+	BinDir     string        `json:"bin_dir" module:"path"`
+	Kubeconfig string        `json:"kubeconfig" module:"path"`
 	Wait       bool          `json:"wait"`
 	Timeout    time.Duration `json:"timeout"`
 }
@@ -43,11 +43,11 @@ func kubeadmPhase(ctx context.Context, call *module.Call) (module.Result, error)
 	}
 
 	values := newKubeadmValues(work.Tool, err)
-	result := module.Result{Changed: work.Changed(), Msg: "nothing to do"}
+	result := module.Result{Changed: work.Changed, Msg: "nothing to do"}
 	switch {
 	case !work.Predicted:
 		result.Msg = "kubeadm runs this phase as it is; what it changes is not known beforehand"
-	case work.Changed():
+	case work.Changed:
 		result.Msg = "changes:"
 	}
 	for _, item := range work.Items {

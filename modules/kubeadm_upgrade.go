@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/pkg/config"
@@ -20,12 +22,12 @@ import (
 type kubeadmUpgradeOptions struct {
 	controlplane.CleanUps
 	Version               version.Version `json:"version"`
-	Config                string          `json:"config"`
-	BinDir                string          `json:"bin_dir"`
-	Kubeconfig            string          `json:"kubeconfig"`
+	Config                string          `json:"config" module:"path"`
+	BinDir                string          `json:"bin_dir" module:"path"`
+	Kubeconfig            string          `json:"kubeconfig" module:"path"`
 	NodeName              string          `json:"node_name"`
 	SkipPhases            []string        `json:"skip_phases"`
-	PatchesDir            string          `json:"patches_dir"`
+	PatchesDir            string          `json:"patches_dir" module:"path"`
 	CertificateRenewal    *bool           `json:"certificate_renewal"`
 	EtcdUpgrade           *bool           `json:"etcd_upgrade"`
 	IgnorePreflightErrors []string        `json:"ignore_preflight_errors"`
@@ -49,18 +51,13 @@ func kubeadmUpgrade(ctx context.Context, call *module.Call) (module.Result, erro
 		if options.NodeName != "" && options.NodeName != machine.Host.Name {
 			return module.Result{}, fmt.Errorf("node_name is %s, but this host's kubelet is node %s", options.NodeName, machine.Host.Name)
 		}
-		if !call.CheckMode {
-			if err := machine.Pods.Recover(ctx); err != nil {
-				return module.Result{}, err
-			}
-		}
-		connected, err := machine.Connect(ctx)
-		if err != nil {
-			return module.Result{}, err
-		}
-		steps, err := options.upgrade(ctx, call, connected, file)
-		result, err := stepsResult(call, steps, connected.Tool, err)
+		effects := machine.Watch(ctx)
+		steps, tool, err := options.recoverAndUpgrade(ctx, call, machine, file)
+		result, err := stepsResult(call, steps, tool, err)
 		result.Changed = result.Changed || len(machine.Host.Parked) > 0
+		if err != nil && !call.CheckMode {
+			result = withEffects(result, effects())
+		}
 		return result, err
 	})
 	if result.Values == nil {
@@ -69,16 +66,39 @@ func kubeadmUpgrade(ctx context.Context, call *module.Call) (module.Result, erro
 	return result, err
 }
 
+func (o *kubeadmUpgradeOptions) recoverAndUpgrade(ctx context.Context, call *module.Call, machine *controlplane.Machine, file config.File) ([]plan.Step, *kubeadm.Tool, error) {
+	if !call.CheckMode {
+		if err := machine.Pods.Recover(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	connected, err := machine.Connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	steps, err := o.upgrade(ctx, call, connected, file)
+	return steps, connected.Tool, err
+}
+
+// withEffects adds what the step that failed had done by then.
+func withEffects(result module.Result, effects []controlplane.Effect) module.Result {
+	values := result.Values.(stepValues)
+	for _, effect := range effects {
+		if effect.Restart && !slices.Contains(values.Restarted, effect.Name) {
+			values.Restarted = append(values.Restarted, effect.Name)
+		}
+	}
+	result.Changed, result.Values = result.Changed || len(effects) > 0, values
+	return result
+}
+
 // readConfig also settles the version, which the option or the file may give.
 func (o *kubeadmUpgradeOptions) readConfig(call *module.Call) (file config.File, err error) {
 	if o.Config == "" {
 		return nil, nil
 	}
-	if file, err = node.ReadConfig(o.Config); err != nil {
+	if file, err = node.ReadUsersConfig(o.Config, call.Warn); err != nil {
 		return nil, err
-	}
-	if len(file) == 0 {
-		return nil, fmt.Errorf("%s is empty", o.Config)
 	}
 	text := cmp.Or(file.Find(config.Upgrade).Text("apply", "kubernetesVersion"), file.Find(config.Cluster).Text("kubernetesVersion"))
 	stated, err := version.Parse(text)
@@ -110,6 +130,9 @@ func (o *kubeadmUpgradeOptions) upgrade(ctx context.Context, call *module.Call, 
 		call.Warn("unverified: %s; this preview comes from the installed one", mismatch)
 	}
 	warnIfUntested(call, n.Tool)
+	if err := n.Tool.CheckFields(ctx, o.Config, file, target, call.Warn); err != nil {
+		return nil, err
+	}
 	desired, err := n.FromFile(ctx, file, target, controlplane.Choices{
 		PatchesDir: o.PatchesDir, SkipPhases: o.SkipPhases, IgnorePreflightErrors: o.IgnorePreflightErrors,
 		RenewCertificates: o.CertificateRenewal, UpgradeEtcd: o.EtcdUpgrade, Force: o.Force,
@@ -135,6 +158,11 @@ func (o *kubeadmUpgradeOptions) upgrade(ctx context.Context, call *module.Call, 
 	steps := append(planned.Steps, chores...)
 	if call.CheckMode {
 		return steps, nil
+	}
+	if slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Restart }) {
+		if err := controlplane.CheckRoom(); err != nil {
+			return nil, err
+		}
 	}
 	return n.Carry(ctx, desired, observed, steps, nil)
 }

@@ -19,7 +19,7 @@ import (
 type nodeDrainOptions struct {
 	Name                 string        `json:"name" module:"required"`
 	State                string        `json:"state" module:"choices=cordoned|drained|released"`
-	Kubeconfig           string        `json:"kubeconfig"`
+	Kubeconfig           string        `json:"kubeconfig" module:"path"`
 	Server               string        `json:"server"`
 	RunID                string        `json:"run_id"`
 	AlwaysCordon         bool          `json:"always_cordon"`
@@ -157,9 +157,10 @@ func nodeDrainResult(node drain.Node, change drain.Change, report drain.Report) 
 	removed = slices.Compact(removed)
 
 	result := module.Result{
-		Changed: change.Before != change.After || len(removed) > 0,
-		Msg:     fmt.Sprintf("node %s: %s", node.Name, describeCordon(change.After)),
-		Values:  nodeDrainValues{Cordoned: change.After.Cordoned, Evicted: removed},
+		Verbatim: true,
+		Changed:  change.Before != change.After || len(removed) > 0,
+		Msg:      fmt.Sprintf("node %s: %s", node.Name, describeCordon(change.After)),
+		Values:   nodeDrainValues{Cordoned: change.After.Cordoned, Evicted: removed},
 	}
 	if len(removed) > 0 {
 		result.Msg += fmt.Sprintf("; pods evicted: %d", len(removed))

@@ -21,7 +21,7 @@ type nodeTaintOptions struct {
 	Name         string        `json:"name" module:"required"`
 	Taints       []taintOption `json:"taints"`
 	State        string        `json:"state" module:"choices=present|absent"`
-	Kubeconfig   string        `json:"kubeconfig"`
+	Kubeconfig   string        `json:"kubeconfig" module:"path"`
 	ControlPlane *bool         `json:"control_plane"`
 	Prune        bool          `json:"prune"`
 }
@@ -111,9 +111,10 @@ func (o taintOption) edit(remove bool) (taint.Edit, error) {
 
 func taintResult(name string, outcome nodetaint.Outcome) module.Result {
 	result := module.Result{
-		Changed: outcome.Changed,
-		Msg:     name + ": the taints are as requested",
-		Values:  map[string]any{"taints": append([]corev1.Taint{}, outcome.After.Taints...)},
+		Changed:  outcome.Changed,
+		Verbatim: true,
+		Msg:      name + ": the taints are as requested",
+		Values:   map[string]any{"taints": append([]corev1.Taint{}, outcome.After.Taints...)},
 	}
 	if !outcome.Changed {
 		return result

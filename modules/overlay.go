@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
@@ -25,14 +24,8 @@ func (o overlayOptions) source(machine *controlplane.Machine, client *kube.Clien
 	return overlay.Source{Host: machine.Host, State: machine.State, Variables: o.Overlay, Unresolved: o.Unresolved, Version: o.Settings.Version, Client: client}
 }
 
-func (o overlayOptions) load(ctx context.Context, call *module.Call, source overlay.Source) (*overlay.Overlay, error) {
-	laid, err := overlay.Load(ctx, source)
-	if laid != nil {
-		// Diffs hide these by their names already. Masking a short one everywhere would garble names and versions that the plan needs.
-		const shortest = 12
-		call.Secret(slices.DeleteFunc(laid.Secrets, func(secret string) bool { return len(secret) < shortest })...)
-	}
-	return laid, err
+func (o overlayOptions) load(ctx context.Context, _ *module.Call, source overlay.Source) (*overlay.Overlay, error) {
+	return overlay.Load(ctx, source)
 }
 
 // loadAll covers every document of the node. The control-plane node is nil on a worker.

@@ -3,6 +3,7 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -22,6 +23,8 @@ type Command struct {
 	// Env replaces the environment when it is not nil.
 	Env []string
 	Dir string
+	// Mask, unless it is nil, takes the secrets out of what an error quotes.
+	Mask func(string) string
 }
 
 // Output is what a program printed and how it ended. Code is -1 when it did not start or was killed.
@@ -53,10 +56,11 @@ func (c Command) Run(ctx context.Context) (Output, error) {
 		err = context.Cause(ctx)
 	}
 	line := strings.Join(append([]string{filepath.Base(c.Path)}, c.Args...), " ")
-	words := Tail(output.Stderr, errorLines)
-	if words == "" {
-		words = Tail(output.Stdout, errorLines)
+	words := cmp.Or(strings.TrimSpace(output.Stderr), output.Stdout)
+	if c.Mask != nil { // Before the cut, which could part a secret from what gives it away.
+		line, words = c.Mask(line), c.Mask(words)
 	}
+	words = Tail(words, errorLines)
 	if words == "" {
 		return output, fmt.Errorf("%s: %w", line, err)
 	}

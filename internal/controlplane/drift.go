@@ -3,12 +3,12 @@ package controlplane
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/mask"
 )
 
 // Drift is a flag on which the places that hold it disagree. A value is empty where the flag is absent.
@@ -23,7 +23,16 @@ type Drift struct {
 	Process   *string `json:"process,omitempty"`
 }
 
-var secretFlag = regexp.MustCompile(`(?i)(token|password|secret)$`)
+// masked returns the drift as it may be shown.
+func (d Drift) masked() Drift {
+	for _, value := range []*string{&d.Inventory, d.File, &d.ConfigMap, &d.Manifest, d.Process} {
+		if value != nil {
+			*value = mask.Value("--"+d.Flag, *value)
+		}
+	}
+	d.Flag = mask.Name(d.Flag)
+	return d
+}
 
 func lastValues(document *config.Document, component config.Component) map[string]string {
 	values := map[string]string{}
@@ -66,8 +75,8 @@ func (n *Node) findDrift(ctx context.Context, d *Desired, o *Observation) error 
 				drift.Process = new(process.Flags[flag])
 				differs = differs || *drift.Process != drift.Manifest && !slices.Contains([]byte(drift.Manifest), '$')
 			}
-			if differs && !secretFlag.MatchString(flag) {
-				o.Drift = append(o.Drift, drift)
+			if differs {
+				o.Drift = append(o.Drift, drift.masked())
 			}
 		}
 	}

@@ -141,7 +141,7 @@ func (n Node) readOnce(ctx context.Context) (*corev1.Node, error) {
 	var node corev1.Node
 	err := n.Client.Get(ctx, n.path(), &node)
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the cluster has no node named %s (its name may differ from the inventory's): %w", n.Name, err)
+		return nil, fmt.Errorf("the cluster has no node named %s at %s (its name may differ from the inventory's): %w", n.Name, n.Client.Server(), err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read node %s: %w", n.Name, err)

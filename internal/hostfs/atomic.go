@@ -12,7 +12,7 @@ import (
 	"syscall"
 )
 
-// Write replaces a file atomically and durably. An existing file keeps its mode and owner, and
+// Write replaces a file atomically and durably. An existing file keeps its mode, owner and extended attributes, and
 // a symbolic link keeps pointing at it; mode is for a new file.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	return WriteFrom(path, bytes.NewReader(data), mode)
@@ -57,7 +57,21 @@ func inherit(temp *os.File, path string, mode fs.FileMode) error {
 			return err
 		}
 	}
-	return temp.Chmod(old.Mode().Perm())
+	// A new owner would clear file capabilities.
+	return errors.Join(copyAttributes(path, temp.Name()), temp.Chmod(old.Mode().Perm()))
+}
+
+// CheckRoom fails unless a file of this size can be written in a directory. It leaves nothing there.
+func CheckRoom(dir string, size int) error {
+	temp, err := os.CreateTemp(dir, ".room.tmp*")
+	if err == nil {
+		_, err = temp.Write(make([]byte, size))
+		err = errors.Join(err, temp.Close(), os.Remove(temp.Name()))
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot take a new file: %w", dir, err)
+	}
+	return nil
 }
 
 // Rename moves a file within its file system and waits until the move is on disk.

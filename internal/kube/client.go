@@ -5,17 +5,20 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kuberefit/kuberefit/pkg/mask"
 )
 
 // requestTimeout is short because callers retry: a server that has lost its etcd accepts requests and never answers.
@@ -29,16 +32,19 @@ type Client struct {
 
 // Connect returns a client for the current context of a kubeconfig file. It sends no request.
 func Connect(kubeconfig string) (*Client, error) {
-	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}
-	loaded, err := rules.Load()
+	loaded, err := LoadKubeconfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config, err := restConfig(loaded)
+	var client *Client
+	if err == nil {
+		client, err = ForConfig(config)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read kubeconfig %s: %w", kubeconfig, err)
 	}
-	config, err := clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
-	if err != nil {
-		return nil, fmt.Errorf("read kubeconfig %s: %w", kubeconfig, err)
-	}
-	return ForConfig(config)
+	return client, nil
 }
 
 // ForConfig returns a client for a REST configuration, which it does not modify.
@@ -57,7 +63,7 @@ func ForConfig(config *rest.Config) (*Client, error) {
 
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("set up a client for %s: %w", config.Host, err)
+		return nil, fmt.Errorf("set up a client for %s: %w", mask.Value("server", config.Host), err)
 	}
 	return &Client{config: config, rest: client}, nil
 }
@@ -76,28 +82,31 @@ func (c *Client) At(endpoint string) (*Client, error) {
 // Server returns the URL that the client talks to.
 func (c *Client) Server() string { return c.config.Host }
 
+func (c *Client) shown() string { return mask.Value("server", c.config.Host) }
+
 // Transport returns a round tripper that carries the client's credentials.
 func (c *Client) Transport() (http.RoundTripper, error) { return rest.TransportFor(c.config) }
 
 // Get reads the object at an API path.
 func (c *Client) Get(ctx context.Context, path string, into any) error {
-	return do(ctx, c.rest.Get().AbsPath(path), nil, into)
+	return c.do(ctx, c.rest.Get().AbsPath(path), nil, into)
 }
 
 // Text reads a path that is not JSON.
 func (c *Client) Text(ctx context.Context, path string) ([]byte, error) {
-	return c.rest.Get().AbsPath(path).SetHeader("Accept", "*/*").DoRaw(ctx)
+	text, err := c.rest.Get().AbsPath(path).SetHeader("Accept", "*/*").DoRaw(ctx)
+	return text, c.withoutBody(err)
 }
 
 // Create posts an object to a collection or subresource. into may be nil.
 // A 429 comes back at once, since for an eviction it is an answer and not a reason to wait.
 func (c *Client) Create(ctx context.Context, path string, object, into any) error {
-	return do(ctx, c.rest.Post().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeJSON).MaxRetries(0), object, into)
+	return c.do(ctx, c.rest.Post().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeJSON).MaxRetries(0), object, into)
 }
 
 // Patch changes the object at an API path. into may be nil.
 func (c *Client) Patch(ctx context.Context, path string, kind types.PatchType, patch, into any) error {
-	return do(ctx, c.rest.Patch(kind).AbsPath(path), patch, into)
+	return c.do(ctx, c.rest.Patch(kind).AbsPath(path), patch, into)
 }
 
 // Delete removes the object at an API path. options may be nil.
@@ -105,7 +114,7 @@ func (c *Client) Delete(ctx context.Context, path string, options *metav1.Delete
 	if options == nil {
 		options = &metav1.DeleteOptions{}
 	}
-	return do(ctx, c.rest.Delete().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeJSON), options, nil)
+	return c.do(ctx, c.rest.Delete().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeJSON), options, nil)
 }
 
 // Ready returns nil when the server's authenticated /readyz passes, and otherwise names the failing checks.
@@ -123,10 +132,10 @@ func (c *Client) Ready(ctx context.Context) error {
 	if len(failing) > 0 {
 		return fmt.Errorf("/readyz fails at %s", strings.Join(failing, ", "))
 	}
-	return err
+	return c.withoutBody(err)
 }
 
-func do(ctx context.Context, request *rest.Request, body, into any) error {
+func (c *Client) do(ctx context.Context, request *rest.Request, body, into any) error {
 	if body != nil {
 		encoded, err := json.Marshal(body)
 		if err != nil {
@@ -134,16 +143,38 @@ func do(ctx context.Context, request *rest.Request, body, into any) error {
 		}
 		request = request.Body(encoded)
 	}
-	raw, err := read(ctx, request)
+	raw, err := c.read(ctx, request)
 	if err != nil || into == nil {
 		return err
 	}
-	return json.Unmarshal(raw, into)
+	if err := json.Unmarshal(raw, into); err != nil {
+		return fmt.Errorf("%s does not answer as a Kubernetes API server does: %w", c.shown(), err)
+	}
+	return nil
 }
 
-func read(ctx context.Context, request *rest.Request) ([]byte, error) {
+func (c *Client) read(ctx context.Context, request *rest.Request) ([]byte, error) {
 	result := request.Do(ctx)
 	raw, _ := result.Raw()
 	// Error, unlike Raw, decodes the server's Status with its message and causes.
-	return raw, result.Error()
+	err := result.Error()
+	if apierrors.IsNotFound(err) && !namesAnObject(err) && apierrors.IsNotFound(c.rest.Get().AbsPath("/api").Do(ctx).Error()) {
+		// This must not pass for an object that is absent.
+		return nil, fmt.Errorf("%s is not a Kubernetes API server: it answers 404 even for /api; check the server in the kubeconfig", c.shown())
+	}
+	return raw, c.withoutBody(err)
+}
+
+func namesAnObject(err error) bool {
+	status, _ := errors.AsType[*apierrors.StatusError](err)
+	return status != nil && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != "" && !apierrors.IsUnexpectedServerError(err)
+}
+
+// withoutBody names the server in an answer that is no Status. The error page of a proxy may echo the request's credentials.
+func (c *Client) withoutBody(err error) error {
+	if status, isStatus := errors.AsType[*apierrors.StatusError](err); isStatus && apierrors.IsUnexpectedServerError(err) {
+		code := int(status.ErrStatus.Code)
+		status.ErrStatus.Message = fmt.Sprintf("%s answers %d %s", c.shown(), code, http.StatusText(code))
+	}
+	return err
 }

@@ -59,7 +59,7 @@ func each[T any](ctx context.Context, c *Client, path string, selector Selector,
 			Metadata metav1.ListMeta `json:"metadata"`
 			Items    []T             `json:"items"`
 		}
-		if err := do(ctx, request, nil, &page); err != nil {
+		if err := c.do(ctx, request, nil, &page); err != nil {
 			return page.Metadata, err
 		}
 		for _, item := range page.Items {
@@ -76,7 +76,7 @@ func (c *Client) EachPod(ctx context.Context, selector Selector, visit func(*cor
 	decoder := protobuf.NewSerializer(scheme, scheme)
 	_, err := c.pages("/api/v1/pods", podPageSize, selector, func(request *rest.Request) (metav1.ListMeta, error) {
 		var page corev1.PodList
-		encoded, err := read(ctx, request.SetHeader("Accept", runtime.ContentTypeProtobuf))
+		encoded, err := c.read(ctx, request.SetHeader("Accept", runtime.ContentTypeProtobuf))
 		if err == nil {
 			err = runtime.DecodeInto(decoder, encoded, &page)
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/kuberefit/kuberefit/internal/hostfs"
 )
 
 // writePatches fills dir with the user's patches and ours. kubeadm applies them in name order, and "~" sorts last.
@@ -46,7 +48,7 @@ func copyFiles(from, to string) error {
 		if entry.IsDir() {
 			continue
 		}
-		text, err := os.ReadFile(filepath.Join(from, entry.Name()))
+		text, err := hostfs.Read(filepath.Join(from, entry.Name()))
 		if err == nil {
 			err = os.WriteFile(filepath.Join(to, entry.Name()), text, 0o600)
 		}

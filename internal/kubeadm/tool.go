@@ -34,6 +34,9 @@ type Tool struct {
 	Timeout time.Duration
 	// Output gathers what the runs that change something printed, with the last exit code.
 	Output command.Output
+
+	// secrets are those of the configurations that kubeadm has been given.
+	secrets []string
 }
 
 // Open asks a kubeadm binary for its version.
@@ -51,7 +54,7 @@ func Open(ctx context.Context, path string) (*Tool, error) {
 // Run runs kubeadm for its effect.
 func (t *Tool) Run(ctx context.Context, args ...string) error {
 	output, err := t.run(ctx, nil, args...)
-	t.Output = command.Output{Stdout: t.Output.Stdout + output.Stdout, Stderr: t.Output.Stderr + output.Stderr, Code: output.Code}
+	t.Output = command.Output{Stdout: t.Output.Stdout + t.masked(output.Stdout), Stderr: t.Output.Stderr + t.masked(output.Stderr), Code: output.Code}
 	return err
 }
 
@@ -92,7 +95,7 @@ func (t *Tool) run(ctx context.Context, extraEnv []string, args ...string) (comm
 		return IsProxyVariable(name) || name == "KUBECONFIG"
 	})
 	path := "PATH=" + strings.Join([]string{t.BinDir, os.Getenv("PATH"), "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}, ":")
-	return command.Command{Path: t.Path, Args: args, Env: slices.Concat(env, t.ProxyEnv, extraEnv, []string{path})}.Run(ctx)
+	return command.Command{Path: t.Path, Args: args, Env: slices.Concat(env, t.ProxyEnv, extraEnv, []string{path}), Mask: t.masked}.Run(ctx)
 }
 
 // IsProxyVariable reports whether kubeadm copies that environment variable into manifests.
@@ -100,6 +103,7 @@ func IsProxyVariable(name string) bool { return strings.HasSuffix(strings.ToLowe
 
 // withConfig writes a configuration, in this kubeadm's API, to a private directory that lasts for the call.
 func (t *Tool) withConfig(file config.File, use func(dir, path string) error) error {
+	t.Conceal(file)
 	// Only the upgrade commands take an UpgradeConfiguration, and 1.30's others refuse a file that has one.
 	file = slices.DeleteFunc(slices.Clone(file), func(d *config.Document) bool { return d.Kind() == config.Upgrade })
 	file, err := file.Convert(config.APIVersionFor(t.Version))

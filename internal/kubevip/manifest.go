@@ -3,16 +3,15 @@ package kubevip
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/pkg/config"
 )
 
 // defaultMount is where kube-vip looks for its kubeconfig, whichever file of the host is mounted there.
@@ -31,16 +30,16 @@ type Manifest struct {
 
 // ReadManifest reads a manifest and finds its kubeconfig volume.
 func ReadManifest(file string) (*Manifest, error) {
-	content, err := os.ReadFile(file)
+	content, err := hostfs.Read(file)
 	if err != nil {
 		return nil, fmt.Errorf("read kube-vip's manifest: %w", err)
 	}
 	m := &Manifest{file: file, text: string(content)}
-	if err := yaml.Unmarshal(content, &m.pod); err != nil {
+	if err := config.Unmarshal(content, &m.pod); err != nil {
 		return nil, fmt.Errorf("%s is not a pod manifest: %w", file, err)
 	}
 	if m.pod.Kind != "Pod" {
-		return nil, fmt.Errorf("%s is not a pod manifest: its kind is %q", file, m.pod.Kind)
+		return nil, fmt.Errorf("%s is not a pod manifest: its kind is %q", file, strings.Split(m.pod.Kind, " ")[0])
 	}
 	for _, container := range m.pod.Spec.Containers {
 		m.env = map[string]string{}
@@ -92,7 +91,7 @@ func (m *Manifest) withHostPath(path string) (string, error) {
 	for i := 1; i < len(pieces); i++ {
 		text := strings.Join(pieces[:i], m.HostPath) + path + strings.Join(pieces[i:], m.HostPath)
 		var got corev1.Pod
-		if yaml.Unmarshal([]byte(text), &got) == nil && reflect.DeepEqual(&got, want) {
+		if config.Unmarshal([]byte(text), &got) == nil && reflect.DeepEqual(&got, want) {
 			return text, nil
 		}
 	}

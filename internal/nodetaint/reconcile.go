@@ -25,7 +25,7 @@ type Outcome struct {
 // Preview returns what [Reconcile] would do, and writes nothing.
 func Preview(ctx context.Context, client *kube.Client, name string, request taint.Request) (Outcome, error) {
 	var outcome Outcome
-	err := retry(ctx, name, request, func(ctx context.Context) (err error) {
+	err := retry(ctx, client, name, request, func(ctx context.Context) (err error) {
 		outcome, _, err = plan(ctx, client, name, request)
 		return err
 	})
@@ -37,7 +37,7 @@ func Preview(ctx context.Context, client *kube.Client, name string, request tain
 func Reconcile(ctx context.Context, client *kube.Client, name string, request taint.Request) (Outcome, error) {
 	var outcome Outcome
 	var unconfirmed *taint.State // The state before a write whose answer was lost.
-	err := retry(ctx, name, request, func(ctx context.Context) error {
+	err := retry(ctx, client, name, request, func(ctx context.Context) error {
 		planned, resourceVersion, err := plan(ctx, client, name, request)
 		if err != nil {
 			return err
@@ -57,7 +57,7 @@ func Reconcile(ctx context.Context, client *kube.Client, name string, request ta
 	return outcome, err
 }
 
-func retry(ctx context.Context, name string, request taint.Request, attempt func(context.Context) error) error {
+func retry(ctx context.Context, client *kube.Client, name string, request taint.Request, attempt func(context.Context) error) error {
 	if problems := validation.IsDNS1123Subdomain(name); len(problems) > 0 {
 		return fmt.Errorf("%q cannot be the name of a node: %s", name, problems[0])
 	}
@@ -66,7 +66,7 @@ func retry(ctx context.Context, name string, request taint.Request, attempt func
 	}
 	switch err := kube.Retry(ctx, attempt); {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("the cluster has no node %q; use the name that `kubectl get nodes` shows", name)
+		return fmt.Errorf("the cluster has no node %q; use the name that `kubectl get nodes` shows for %s", name, client.Server())
 	case err != nil:
 		return fmt.Errorf("taints of node %s: %w", name, err)
 	}

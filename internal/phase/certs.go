@@ -24,11 +24,11 @@ func (w *Work) certs(ctx context.Context) error {
 		return nil
 	}
 	w.Items = append(w.Items, Item{Name: dir, Changes: draft.Changes})
-	w.actions = append(w.actions, func(ctx context.Context) error {
-		if err := draft.Install(node.DefaultState.BackUp); err != nil || w.machine == nil || !w.request.Wait {
-			return err
-		}
-		return draft.AwaitServed(ctx, w.machine.Host.APIEndpoint, w.request.Timeout)
-	})
+	w.add(func(context.Context) error { return draft.Install(node.DefaultState.BackUp) })
+	if w.machine != nil && w.request.Wait {
+		w.add(func(ctx context.Context) error {
+			return draft.AwaitServed(ctx, w.machine.Host.APIEndpoint, w.request.Timeout)
+		})
+	}
 	return nil
 }

@@ -3,6 +3,7 @@ package phase
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/addons"
 	"github.com/kuberefit/kuberefit/internal/cluster"
@@ -61,7 +62,7 @@ func (w *Work) upload(ctx context.Context, client *kube.Client, subphase string,
 		return nil
 	}
 	w.Items = append(w.Items, Item{Name: "ConfigMap " + slot.ConfigMap, Changes: changes})
-	w.actions = append(w.actions, func(ctx context.Context) error {
+	w.add(func(ctx context.Context) error {
 		if stored == nil { // kubeadm also grants the nodes their right to read it.
 			return w.Tool.RunWith(ctx, w.file, append([]string{"init", "phase", "upload-config", subphase}, w.Tool.KubeconfigArgs()...)...)
 		}
@@ -106,14 +107,23 @@ func (w *Work) oneAddon(ctx context.Context, manager *addons.Manager, name strin
 	// Only `init` installs; an upgrade leaves an absent addon absent.
 	if !present && w.request.Command == "init" {
 		w.Items = append(w.Items, Item{Name: name, Changes: []config.Change{{Path: "addon", After: "installed"}}})
-		w.actions = append(w.actions, func(ctx context.Context) error { return manager.Install(ctx, name) })
+		w.add(func(ctx context.Context) error { return manager.Install(ctx, name) })
 		return nil
 	}
 	addon, err := manager.ObserveOne(ctx, name)
 	if addon == nil || len(addon.Changes) == 0 {
 		return err
 	}
-	w.Items = append(w.Items, Item{Name: name, Changes: addon.Changes, Restart: true})
-	w.actions = append(w.actions, func(ctx context.Context) error { return manager.Update(ctx, name) })
+	item := Item{Name: name, Changes: addon.Changes, Restart: true}
+	w.Items = append(w.Items, item)
+	w.add(func(ctx context.Context) error {
+		err := manager.Update(ctx, name)
+		if err != nil { // It may have been the wait that failed, after the write.
+			if left, _ := manager.ObserveOne(ctx, name); left == nil || !slices.Equal(left.Changes, item.Changes) {
+				w.Items = append(w.Items, item)
+			}
+		}
+		return err
+	})
 	return err
 }

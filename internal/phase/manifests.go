@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
@@ -50,9 +51,21 @@ func (w *Work) manifests(ctx context.Context) error {
 		w.Items = append(w.Items, Item{Name: staticpod.APIServer, Restart: true})
 	}
 	if len(next) > 0 {
-		w.actions = append(w.actions, func(ctx context.Context) error { return w.swap(ctx, next) })
+		w.addWatched(func(ctx context.Context) error { return w.swap(ctx, next) })
 	}
 	return nil
+}
+
+// addWatched adds an action on manifests.
+func (w *Work) addWatched(run func(context.Context) error) {
+	w.add(func(ctx context.Context) error {
+		effects := w.machine.Watch(ctx)
+		err := run(ctx)
+		if err != nil {
+			w.Items = effects()
+		}
+		return err
+	})
 }
 
 // checkStep exists because kubeadm's own phase would put any version in place unchecked.
@@ -72,6 +85,9 @@ func (w *Work) swap(ctx context.Context, next staticpod.Set) error {
 		return err
 	}
 	defer release()
+	if err := controlplane.CheckRoom(); err != nil {
+		return err
+	}
 	if !w.request.Wait {
 		return w.machine.Pods.Write(next)
 	}
@@ -108,7 +124,7 @@ func (w *Work) firstManifests(ctx context.Context) error {
 	if len(w.Items) == 0 {
 		return nil
 	}
-	w.actions = append(w.actions, func(ctx context.Context) error {
+	w.addWatched(func(ctx context.Context) error {
 		if present[staticpod.Etcd] != nil && next[staticpod.Etcd] != nil {
 			return (&staticpod.Pods{Dir: node.ManifestDir, BackupDir: node.DefaultState.BackupDir()}).Write(next)
 		}

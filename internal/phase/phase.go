@@ -33,19 +33,16 @@ type Request struct {
 }
 
 // Item is one thing that a phase changes.
-type Item struct {
-	Name    string
-	Changes []config.Change
-	// Restart is true when a process of that name restarts.
-	Restart bool
-}
+type Item = controlplane.Effect
 
 // Work is a phase that is ready to run. The caller must close it.
 type Work struct {
 	// Predicted is false when all that is known is that kubeadm will run.
 	Predicted bool
-	Items     []Item
-	Tool      *kubeadm.Tool
+	// Items and Changed say what the work would do, and after [Work.Run] what it did.
+	Items   []Item
+	Changed bool
+	Tool    *kubeadm.Tool
 
 	request Request
 	words   []string
@@ -54,8 +51,18 @@ type Work struct {
 	keepEtcd bool
 	// machine is nil on a host that is not a running control-plane node.
 	machine *controlplane.Machine
-	actions []func(context.Context) error
+	actions []action
 	closers []func()
+}
+
+// action brings about the items up to an index. One that fails halfway adds to the work's items what it did.
+type action struct {
+	run   func(context.Context) error
+	items int
+}
+
+func (w *Work) add(run func(context.Context) error) {
+	w.actions, w.Changed = append(w.actions, action{run, len(w.Items)}), true
 }
 
 // Prepare finds out what a phase would do, and changes nothing.
@@ -71,15 +78,16 @@ func Prepare(ctx context.Context, request Request) (*Work, error) {
 	return w, nil
 }
 
-// Changed reports whether running the work would change anything.
-func (w *Work) Changed() bool { return len(w.actions) > 0 }
-
 // Run does the work.
 func (w *Work) Run(ctx context.Context) error {
+	planned := w.Items
+	w.Items, w.Changed = nil, false
 	for _, action := range w.actions {
-		if err := action(ctx); err != nil {
+		if err := action.run(ctx); err != nil {
+			w.Changed = w.Changed || len(w.Items) > 0
 			return err
 		}
+		w.Items, w.Changed = slices.Clone(planned[:action.items]), true
 	}
 	return nil
 }
@@ -101,6 +109,9 @@ func (w *Work) prepare(ctx context.Context) (err error) {
 	if err := w.open(ctx); err != nil {
 		return err
 	}
+	if err := w.Tool.CheckFields(ctx, w.request.ConfigPath, w.file, w.Tool.Version, w.request.Warn); err != nil {
+		return err
+	}
 	usage, err := w.Tool.Usage(ctx, w.commandLine()...)
 	if err != nil {
 		return err
@@ -116,13 +127,12 @@ func (w *Work) prepare(ctx context.Context) (err error) {
 			return predict(ctx)
 		}
 	}
-	w.actions = append(w.actions, func(ctx context.Context) error { return w.runAsGiven(ctx, usage) })
-	return nil
+	return w.asGiven(usage)
 }
 
 func (w *Work) open(ctx context.Context) (err error) {
 	if w.request.ConfigPath != "" {
-		if w.file, err = node.ReadConfig(w.request.ConfigPath); err != nil {
+		if w.file, err = node.ReadUsersConfig(w.request.ConfigPath, w.request.Warn); err != nil {
 			return err
 		}
 	}
@@ -206,7 +216,7 @@ func (w *Work) commandLine() []string {
 // subphase returns the word after the phase's name, and "all" when there is none.
 func (w *Work) subphase() string { return append(slices.Clone(w.words), "all")[1] }
 
-func (w *Work) runAsGiven(ctx context.Context, usage kubeadm.Usage) error {
+func (w *Work) asGiven(usage kubeadm.Usage) error {
 	args := append(w.commandLine(), w.request.Args...)
 	if w.request.ConfigPath != "" {
 		if !usage.Takes("config") {
@@ -218,5 +228,9 @@ func (w *Work) runAsGiven(ctx context.Context, usage kubeadm.Usage) error {
 	if usage.Takes("kubeconfig") && w.request.Kubeconfig != node.AdminConf {
 		args = append(args, w.Tool.KubeconfigArgs()...)
 	}
-	return w.Tool.Run(ctx, args...)
+	w.add(func(ctx context.Context) error {
+		w.Changed = true // Even a kubeadm that fails may have changed something.
+		return w.Tool.Run(ctx, args...)
+	})
+	return nil
 }

@@ -54,7 +54,7 @@ func (d *Document) Args(component Component) []Arg {
 }
 
 // SetArg gives a flag these values, at the place where it first stood. With no value it removes the flag.
-// Values that already mean the same ("True" and "true") keep their spelling, so that no manifest changes.
+// Values that already mean the same ("True" and "true") keep their spelling and their repeats, so that no manifest changes.
 // v1beta3 cannot repeat a flag.
 func (d *Document) SetArg(component Component, name string, values ...string) error {
 	args := d.Args(component)
@@ -64,7 +64,7 @@ func (d *Document) SetArg(component Component, name string, values ...string) er
 			current = append(current, arg.Value)
 		}
 	}
-	if slices.EqualFunc(current, values, sameMeaning) {
+	if slices.EqualFunc(withoutEchoes(current), withoutEchoes(values), sameMeaning) {
 		return nil
 	}
 	named := func(arg Arg) bool { return arg.Name == name }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kuberefit/kuberefit/pkg/mask"
 )
 
 // Change is one setting that differs. Before or After is empty where the setting is absent.
@@ -29,15 +31,12 @@ func (c Change) String() string {
 	return text
 }
 
-const masked = "********"
-
-var secretPath = regexp.MustCompile(`(?i)(tokens?|password|passwd|secret|secret[-_]?(access[-_]?)?key|api[-_]?key|credentials?|certificateKey|client-key-data|peerpass|bgp_peers)$`)
-
 // Diff compares two documents by meaning and returns the changes sorted by path. Either may be nil,
 // and they may be of any kind, a static pod included. These are not changes: the order of keys, of differently named
 // arguments, variables and volumes, and of certificate names; an empty value against an absent one;
 // the spelling of booleans and durations; v1beta3's form of arguments against v1beta4's.
-// Values of tokens, passwords and keys are masked, so that changes can be printed.
+// Neither is an argument that is given twice in a row with the same value.
+// Values go through [mask.Value], so that changes can be printed.
 func Diff(before, after *Document) []Change {
 	old, current := leaves(before), leaves(after)
 	all := maps.Clone(old)
@@ -49,19 +48,30 @@ func Diff(before, after *Document) []Change {
 		if strings.Contains(path, ".env.") || strings.Contains(path, ".extraEnvs.") {
 			same = func(a, b string) bool { return a == b }
 		}
-		if !slices.EqualFunc(old[path], current[path], same) {
-			changes = append(changes, Change{Path: path, Before: show(path, old[path]), After: show(path, current[path])})
+		was, is := old[path], current[path]
+		if isArgument.MatchString(path) {
+			was, is = withoutEchoes(was), withoutEchoes(is)
+		}
+		if !slices.EqualFunc(was, is, same) {
+			changes = append(changes, Change{Path: mask.Name(path), Before: show(path, old[path]), After: show(path, current[path])})
 		}
 	}
 	return changes
 }
 
+var isArgument = regexp.MustCompile(`[eE]xtraArgs\.|command\.--`)
+
+// withoutEchoes drops repeats, which Kubespray writes when an extra argument restates one of its own.
+func withoutEchoes(values []string) []string {
+	return slices.CompactFunc(slices.Clone(values), sameMeaning)
+}
+
 func show(path string, values []string) string {
-	text := strings.Join(values, ", ")
-	if text != "" && secretPath.MatchString(path) && !strings.HasPrefix(text, "/") && !isBoolean(text) {
-		return masked
+	shown := make([]string, len(values))
+	for i, value := range values {
+		shown[i] = mask.Value(path, value)
 	}
-	return text
+	return strings.Join(shown, ", ")
 }
 
 func sameMeaning(a, b string) bool {

@@ -127,5 +127,5 @@ func transcode(from, into any) error {
 	if err != nil {
 		return err
 	}
-	return utiljson.Unmarshal(encoded, into)
+	return withoutValues(utiljson.Unmarshal(encoded, into))
 }

@@ -2,6 +2,8 @@ package config
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,100 +15,116 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const (
-	// maxSize is what a ConfigMap can hold, so nothing larger can be stored in a cluster.
-	maxSize  = 1 << 20
-	maxDepth = 100
-)
-
-// Parse reads a stream of YAML or JSON documents of up to 1 MiB and 100 levels, skipping empty ones. name appears in errors,
-// with the line of a syntax error, a repeated key or kind, or a well-known field of the wrong type.
+// Parse reads a stream of YAML or JSON documents of up to 1 MiB and 100 levels, skipping empty ones. As for kubeadm, the last
+// of two equal keys wins; [RepeatedKeys] lists them. name appears in errors, with the line of a syntax error, a repeated kind,
+// or a well-known field of the wrong type. An error never quotes a value, which might be a secret.
 func Parse(name string, data []byte) (File, error) {
-	file, err := parse(data)
-	if err != nil {
-		text := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "", "\n  ", "; ").Replace(err.Error())
-		if strings.HasPrefix(text, "found character") { // The scanner leaves out the first line's number.
-			text = "line 1: " + text
+	var file File
+	err := eachDocument(data, func(value any, root *yamlv3.Node) error {
+		document, err := newDocument(value)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", root.Line, err)
 		}
-		return nil, fmt.Errorf("%s: %s", name, text)
+		if file.Find(document.Kind()) != nil {
+			return fmt.Errorf("line %d: a second %s", root.Line, document.Kind())
+		}
+		file = append(file, document)
+		return checkTypes(document, root)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return file, nil
 }
 
+// Unmarshal reads any YAML or JSON into a Go value, by its json tags and with the limits and the errors of [Parse].
+// Like the components of Kubernetes, it takes only the first document.
+func Unmarshal(data []byte, into any) error {
+	err := eachDocument(data, func(value any, root *yamlv3.Node) error {
+		text, err := toJSON(value)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", root.Line, err)
+		}
+		return cmp.Or(withoutValues(json.Unmarshal(text, into)), io.EOF)
+	})
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// RepeatedKeys describes each key that is overridden by an equal one, as in "line 9: profiling replaces that of line 4".
+// It stops at a syntax error.
+func RepeatedKeys(data []byte) []string {
+	var repeats []string
+	_ = eachDocument(data, func(_ any, root *yamlv3.Node) error {
+		s := newSurvey()
+		_, err := s.measure(root, 0)
+		repeats = append(repeats, s.repeats...)
+		return err
+	})
+	return repeats
+}
+
 // Values come from yaml.v2, which reads "yes" and "0644" as kubeadm does. Only v3 knows lines.
-func parse(data []byte) (File, error) {
+func eachDocument(data []byte, use func(value any, root *yamlv3.Node) error) error {
 	if len(data) > maxSize {
-		return nil, fmt.Errorf("%d bytes is more than the limit of %d", len(data), maxSize)
+		return fmt.Errorf("%d bytes is more than the limit of %d", len(data), maxSize)
 	}
 	values, syntax := yamlv2.NewDecoder(bytes.NewReader(data)), yamlv3.NewDecoder(bytes.NewReader(data))
-	var file File
+	s := newSurvey()
 	for {
 		var tree yamlv3.Node
-		err := syntax.Decode(&tree)
-		if errors.Is(err, io.EOF) {
-			return file, nil
+		if err := syntax.Decode(&tree); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return syntaxError(err, data)
+		}
+		if _, err := s.measure(&tree, 0); err != nil {
+			return err
 		}
 		var value any
-		if err == nil {
-			err = checkDepth(&tree, 0)
-		}
-		if err == nil {
-			err = tree.Decode(new(any)) // Finds repeated keys.
-		}
-		if err == nil {
-			err = values.Decode(&value)
-		}
-		if err != nil {
-			return nil, err
+		if err := values.Decode(&value); err != nil {
+			return syntaxError(err, data)
 		}
 		if value == nil {
 			continue
 		}
-		root := tree.Content[0]
-		document, err := newDocument(value)
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", root.Line, err)
-		}
-		if file.Find(document.Kind()) != nil {
-			return nil, fmt.Errorf("line %d: a second %s", root.Line, document.Kind())
-		}
-		if err := checkTypes(document, root); err != nil {
-			return nil, err
-		}
-		file = append(file, document)
-	}
-}
-
-// checkDepth does not follow aliases, whose expansion the decoders limit.
-func checkDepth(node *yamlv3.Node, depth int) error {
-	if depth > maxDepth {
-		return fmt.Errorf("line %d: nested more than %d levels deep", node.Line, maxDepth)
-	}
-	for _, child := range node.Content {
-		if err := checkDepth(child, depth+1); err != nil {
+		if err := use(value, tree.Content[0]); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+func toJSON(value any) ([]byte, error) {
+	text, err := yamlv2.Marshal(value)
+	if err == nil {
+		text, err = yaml.YAMLToJSON(text)
+	}
+	if err != nil {
+		return nil, errors.New("the document has a key or a number that JSON cannot hold, such as .inf")
+	}
+	return text, nil
 }
 
 func newDocument(value any) (*Document, error) {
 	if _, ok := value.(map[any]any); !ok {
 		return nil, errors.New("a document must be a mapping with apiVersion and kind")
 	}
-	text, err := yamlv2.Marshal(value)
-	if err == nil {
-		text, err = yaml.YAMLToJSON(text)
-	}
-	document := &Document{}
-	if err == nil {
-		err = utiljson.Unmarshal(text, &document.fields)
-	}
+	text, err := toJSON(value)
 	if err != nil {
 		return nil, err
 	}
+	document := &Document{}
+	if err := utiljson.Unmarshal(text, &document.fields); err != nil {
+		return nil, withoutValues(err)
+	}
 	if document.APIVersion() == "" || document.Kind() == "" {
 		return nil, errors.New("the document needs both apiVersion and kind")
+	}
+	// YAML joins a line that is indented by mistake to the value before it, and messages show these two.
+	if strings.ContainsAny(document.APIVersion()+string(document.Kind()), " \n") {
+		return nil, errors.New("apiVersion and kind must each be one word")
 	}
 	return document, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,7 +41,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestParseErrorsNameFileAndLine(t *testing.T) {
 	for text, want := range map[string]string{
-		v4Cluster + "dns: {}\ndns: {}\n":                                        `test.yaml: line 4: mapping key "dns" already defined at line 3`,
+		v4Cluster + strings.Repeat("a: 1\n", 3000):    "test.yaml: line 104: a replaces that of line 103, and more than 100 keys are repeats",
+		v4Cluster + "a: b\npassword: *hunter2\n":      "test.yaml: line 4: an alias has no anchor",
+		v4Cluster + "password: !!int hunter2\n":       "test.yaml: line 3: a value does not fit its tag",
+		v4Cluster + "password: {{ hunter2 }}\n":       "test.yaml: line 3: a key is empty, a list or a mapping",
+		v4Cluster + "password: &hunter2 [*hunter2]\n": "test.yaml: line 3: an anchor contains its own alias",
+		v4Cluster + "a: [hunter2\nb: c\n":             "did not find expected ',' or ']'",
+		v4Cluster + "a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a, ", 1000) + "]": "test.yaml: line 4: excessive aliasing",
 		v4Cluster + "dns:\n\tdisabled: true\n":                                  "test.yaml: line 4: found character",
 		v4Cluster + "kubernetesVersion: 1.30\n":                                 "test.yaml: line 3: kubernetesVersion must be a string, not a number",
 		v4Cluster + "apiServer:\n  extraArgs:\n    v: '2'\n":                    "test.yaml: line 5: apiServer.extraArgs must be a list, not a mapping",
@@ -56,8 +63,27 @@ func TestParseErrorsNameFileAndLine(t *testing.T) {
 		v4Cluster + "#" + strings.Repeat("x", 1<<20):                            "more than the limit",
 	} {
 		_, err := config.Parse("test.yaml", []byte(text))
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hunter2")
+		assert.Less(t, len(err.Error()), 120)
 	}
+}
+
+func TestTheLastOfTwoEqualKeysWins(t *testing.T) {
+	text := v3Cluster + "dns: {imageTag: a}\nscheduler:\n  extraArgs:\n    profiling: 'True'\n    profiling: 'false'\ndns: {imageRepository: b}\n"
+	assert.Equal(t, parse(t, v3Cluster+"scheduler: {extraArgs: {profiling: 'false'}}\ndns: {imageRepository: b}"), parse(t, text))
+	assert.ElementsMatch(t, []string{"line 7: profiling replaces that of line 6", "line 8: dns replaces that of line 3"}, config.RepeatedKeys([]byte(text)))
+}
+
+func TestUnmarshal(t *testing.T) {
+	var into struct {
+		Pin  int8      `json:"pin"`
+		When time.Time `json:"when"`
+	}
+	require.NoError(t, config.Unmarshal([]byte("---\n---\npin: 1\npin: 2\n---\npin: 3"), &into))
+	assert.EqualValues(t, 2, into.Pin)
+	assert.EqualError(t, config.Unmarshal([]byte("pin: 12345"), &into), "pin must be a number that fits int8")
+	assert.EqualError(t, config.Unmarshal([]byte("when: hunter2"), &into), "parsing time ******** as ********: cannot parse ******** as ********")
 }
 
 func TestSet(t *testing.T) {

@@ -2,10 +2,13 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+
+	"github.com/kuberefit/kuberefit/pkg/mask"
 )
 
 const (
@@ -70,7 +73,7 @@ func checkTypes(d *Document, root *yamlv3.Node) error {
 func checkField(value any, path, rest []string, want string, root *yamlv3.Node) error {
 	if len(rest) == 0 {
 		if got := typeOf(value); value != nil && got != want {
-			return fmt.Errorf("line %d: %s must be %s, not %s", lineOf(root, path), strings.Join(path, "."), want, got)
+			return fmt.Errorf("line %d: %s must be %s, not %s", lineOf(root, path), mask.Name(strings.Join(path, ".")), want, got)
 		}
 		return nil
 	}
@@ -110,7 +113,7 @@ func lineOf(node *yamlv3.Node, path []string) int {
 	if len(path) == 0 {
 		return node.Line
 	}
-	for i, child := range node.Content {
+	for i, child := range slices.Backward(node.Content) {
 		if node.Kind == yamlv3.SequenceNode && strconv.Itoa(i) == path[0] {
 			return lineOf(child, path[1:])
 		}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
-	"github.com/kuberefit/kuberefit/pkg/internal/mask"
+	"github.com/kuberefit/kuberefit/pkg/mask"
 )
 
 // answer is the JSON object that Ansible reads. It holds only what parseJSON can return,
@@ -90,20 +92,38 @@ func (a answer) write(out io.Writer, call *Call) error {
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(masked(map[string]any(a), mask.New(call.secrets...)))
+	m := masker{stated: call.secrets, found: mask.Find(call.options)}
+	for key, value := range a {
+		// A failure's message is not the handler's own text.
+		if call.verbatim && (key == "diff" || key == "msg" && a["failed"] == false) {
+			continue
+		}
+		a[key] = m.masked(key, value)
+	}
+	return encoder.Encode(a)
 }
 
-func masked(value any, masker mask.Masker) any {
+type masker struct{ stated, found []string }
+
+// textKeys hold text for people even when it is one word.
+var textKeys = []string{"msg", "warnings", "stdout", "stderr", "before", "after", "prepared"}
+
+func (m masker) masked(key string, value any) any {
 	switch value := value.(type) {
 	case string:
-		return masker.Text(value)
+		value = mask.Everywhere(value, m.stated...)
+		// One word is a name, a version or a path, which a later task may depend on.
+		if !slices.Contains(textKeys, key) && !strings.ContainsAny(value, " \n") {
+			return value
+		}
+		return mask.Text(value, m.found...)
 	case []any:
 		for i, item := range value {
-			value[i] = masked(item, masker)
+			value[i] = m.masked(key, item)
 		}
 	case map[string]any:
 		for key, item := range value {
-			value[key] = masked(item, masker)
+			value[key] = m.masked(key, item)
 		}
 	}
 	return value

@@ -63,7 +63,9 @@ func respond(ctx context.Context, modules map[string]Handler, call *Call, args [
 		names := strings.Join(slices.Sorted(maps.Keys(modules)), ", ")
 		return newAnswer(Result{}, fmt.Errorf("this program has no module %q; it has %s", name, names))
 	}
-	return newAnswer(handler(ctx, call))
+	result, err := handler(ctx, call)
+	call.verbatim = result.Verbatim
+	return newAnswer(result, err)
 }
 
 // load fills the call from the program's arguments and returns the module's short name.

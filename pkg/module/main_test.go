@@ -59,6 +59,24 @@ func TestFailureKeepsTheResultAndMasksAllOfIt(t *testing.T) {
 		"diff": [{"before": "", "after": "password: ********"}], "ansible_facts": {"fact": "********"}, "Lines": ["--token abcdef.********"]}`, answer)
 }
 
+func TestDataIsNeverAltered(t *testing.T) {
+	const options = `{"overlay": {"bgp_peerpass": "production", "proxy": "me:hunter2@proxy"}}`
+	data := map[string]any{"nodes": []any{"production", "worker.productioneurope"}, "taint": "API_TOKEN=a:NoSchedule", "step": "restart production-1"}
+	answer := ask(t, options, func(context.Context, *Call) (Result, error) {
+		return Result{Msg: `"production" and me:hunter2 fail on worker.productioneurope`, Values: map[string]any{"data": data, "stdout": "production"}}, nil
+	})
+	encoded, err := json.Marshal(data)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"changed": false, "failed": false, "msg": "\"********\" and ******** fail on worker.productioneurope",
+		"stdout": "********", "data": `+string(encoded)+`}`, answer)
+
+	for failure, want := range map[error]string{nil: "add API_TOKEN=a", errors.New("bad API_TOKEN=a"): "bad API_TOKEN=********"} {
+		assert.Contains(t, ask(t, "{}", func(context.Context, *Call) (Result, error) {
+			return Result{Msg: "add API_TOKEN=a", Verbatim: true}, failure
+		}), want)
+	}
+}
+
 func TestNoLogDropsWarnings(t *testing.T) {
 	answer := ask(t, `{"_ansible_no_log": true}`, func(_ context.Context, call *Call) (Result, error) {
 		call.Warn("private")
@@ -79,7 +97,7 @@ func TestEveryFailureIsAnsweredInJSON(t *testing.T) {
 		{"-", "[]", "not a JSON object"},
 		{"-", `{"_ansible_module_name": "a.b.other"}`, `no module "other"; it has crash, scalar`},
 		{"- crash", `{"_ansible_check_mode": "perhaps"}`, "_ansible_check_mode"},
-		{"-", `{"_ansible_module_name": "a.b.crash"}`, "the module crashed, which is a bug: https://me:********@mirror"},
+		{"-", `{"_ansible_module_name": "a.b.crash"}`, "the module crashed, which is a bug: https://********@mirror"},
 		{"- scalar", `{"_ansible_module_name": "crash"}`, "int is not a struct or a map"},
 	} {
 		var out bytes.Buffer

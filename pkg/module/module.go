@@ -23,8 +23,9 @@ type Call struct {
 	// Diff is set when the user asked to see differences.
 	Diff bool
 
-	options map[string]any
-	noLog   bool
+	options  map[string]any
+	noLog    bool
+	verbatim bool
 
 	mutex    sync.Mutex
 	warnings []string
@@ -41,19 +42,21 @@ func (c *Call) Warn(format string, args ...any) {
 	}
 }
 
-// Secret has these values masked wherever they appear in the answer. Credentials of a known
-// shape, such as bootstrap tokens, private keys and passwords in URLs, are masked anyway.
+// Secret has these values masked wherever they appear in the answer. See [Result] for what is masked anyway.
 func (c *Call) Secret(values ...string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.secrets = append(c.secrets, values...)
 }
 
-// Result is what a module reports. Every string value in it is masked on the way out.
+// Result is what a module reports. Its text goes through [mask.Text] on the way out, with the secrets that [mask.Find]
+// sees in the options. A single word among its Values and Facts is data, and is only masked for [Call.Secret].
 type Result struct {
 	Changed bool
 	Msg     string
 	Diffs   []Diff
+	// Verbatim says that Msg and Diffs hold no secret, however they look. They are then not masked.
+	Verbatim bool
 	// Facts become variables of the host.
 	Facts map[string]any
 	// Values is a struct or a map whose JSON fields become top-level keys of the task's result.

@@ -17,6 +17,7 @@ import (
 //
 //	required     the option must be given, and not as ""
 //	secret       its value is masked in the whole answer
+//	path         $NAME, ${NAME} and a leading ~ or ~user are expanded, as for Ansible's type of that name
 //	choices=a|b  its value, or each item of a list, must be one of these
 //
 // Values are converted as Ansible users expect: "yes" is a bool, "5" an int, 5 a string, and a lone
@@ -93,6 +94,9 @@ func (d *decoder) fillField(path string, value any, field field) {
 			d.problems = append(d.problems[:known], fmt.Errorf("option %s: the value, which is secret, has the wrong type or form", path))
 		}
 		return
+	}
+	if text := reflect.Indirect(field.value); rules.path && text.Kind() == reflect.String {
+		text.SetString(expandPath(text.String()))
 	}
 	if rules.choices != nil {
 		d.checkChoices(path, field.value, rules.choices)
