@@ -2,6 +2,7 @@ package binaries
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -102,7 +103,7 @@ func (a *apt) refresh(ctx context.Context, program Program) error {
 	if err != nil {
 		return err
 	}
-	sources.retarget(a.source.Version, []Program{program}, false)
+	sources.retarget(a.source.Version, []Program{program})
 	// apt installs a "file:" package from where it lies, and "--no-download" then breaks.
 	sources.edit(func(entry string) string { return onDisk.ReplaceAllString(entry, "${1}copy:/") })
 	if err := sources.copyTo(a.path("apt", "sources")); err != nil {
@@ -113,7 +114,7 @@ func (a *apt) refresh(ctx context.Context, program Program) error {
 			return err
 		}
 	}
-	if err := hostfs.Write(a.path("apt", "apt.conf"), []byte(withoutUpdateHooks), 0o600); err != nil {
+	if err := errors.Join(a.writeBundle(), hostfs.Write(a.path("apt", "apt.conf"), []byte(withoutUpdateHooks), 0o600)); err != nil {
 		return err
 	}
 	output, err := a.command("apt-get", "update").Run(ctx)
@@ -214,7 +215,7 @@ func (a *apt) install(ctx context.Context, programs []Program) error {
 	if err != nil {
 		return err
 	}
-	sources.retarget(a.source.Version, programs, false)
+	sources.retarget(a.source.Version, programs)
 	if err := sources.save(); err != nil {
 		return err
 	}
@@ -266,8 +267,11 @@ func (a *apt) command(name string, args ...string) command.Command {
 	} {
 		args = append(args, "-o", option)
 	}
+	if hostfs.IsRegular(a.bundlePath()) {
+		args = append(args, "-o", "Acquire::https::CaInfo="+a.bundlePath())
+	}
 	cmd := tool(name, args...)
-	cmd.Env = append(cmd.Env, a.source.proxyEnv()...)
+	cmd.Env = append(cmd.Env, a.source.Proxy.env()...)
 	return cmd
 }
 

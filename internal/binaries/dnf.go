@@ -1,7 +1,9 @@
 package binaries
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,11 +17,42 @@ import (
 
 var reposDirSetting = regexp.MustCompile(`(?m)^reposdir\s*=(.*)$`)
 
+// dnfRelease is what differs between dnf 4 and dnf 5.
+type dnfRelease struct {
+	path string
+	// always sets excludes and version locks aside.
+	always []string
+	// fetch downloads a transaction's packages and checks their signatures, and installs nothing.
+	fetch []string
+	// private is for every command of staging.
+	private  []string
+	repoDirs []string
+}
+
+func (a area) findDnf() dnfRelease {
+	path := cmp.Or(command.Find("dnf"), command.Find("dnf5"))
+	if file, _ := filepath.EvalSymlinks(path); filepath.Base(file) == "dnf5" {
+		// With --downloadonly it would check no signature.
+		return dnfRelease{
+			path: path, always: []string{"--setopt=disable_excludes=*"}, fetch: []string{"--setopt=tsflags=test", "--setopt=keepcache=1"},
+			private:  []string{"--setopt=system_cachedir=" + a.path("dnf", "cache")},
+			repoDirs: []string{"/etc/yum.repos.d", "/etc/distro.repos.d", "/usr/share/dnf5/repos.d"},
+		}
+	}
+	return dnfRelease{
+		path: path, always: []string{"--disableexcludes=all", "--disableplugin=versionlock", "--setopt=exit_on_lock=0"}, fetch: []string{"--downloadonly"},
+		private: []string{"--disableplugin=generate_completion_cache"}, repoDirs: []string{"/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"},
+	}
+}
+
 // dnf handles programs that rpm owns. Excludes and version locks are set aside on the command
 // line only, so their files never change.
 type dnf struct {
 	area
+	release   dnfRelease
 	refreshed bool
+	// enable switches on the target's repositories, as some nodes keep them off in place of a hold.
+	enable []string
 	// refreshProblems matter only if a package is then missing: an unrelated repository may be broken.
 	refreshProblems string
 }
@@ -45,7 +78,7 @@ func (d *dnf) stage(ctx context.Context, program Program) error {
 	spec := program.Package + "-" + packageVersion(d.source.Version)
 	downloads := d.partial("packages")
 	// With no key to fetch, dnf checks signatures against the keys that rpm trusts and imports none.
-	output, err := d.privateCommand(installVerb(ctx, spec), "--downloadonly", "--destdir="+downloads, "--setopt=*.gpgkey=", spec).Run(ctx)
+	output, err := d.privateCommand(append([]string{installVerb(ctx, spec), spec, "--setopt=destdir=" + downloads, "--setopt=*.gpgkey="}, d.release.fetch...)...).Run(ctx)
 	if output.Code > 0 {
 		return fmt.Errorf("dnf cannot fetch %s; a repository's minor is changed only in a URL that ends like /v1.%d/rpm/, and its key must be known to rpm:\n%s",
 			spec, d.source.Version.Minor(), command.Tail(d.refreshProblems+output.Stderr, logLines))
@@ -76,21 +109,26 @@ func (d *dnf) refresh(ctx context.Context, program Program) error {
 	if d.refreshed {
 		return nil
 	}
-	if command.Find("dnf") == "" {
+	if d.release.path == "" {
 		return fmt.Errorf("%s belongs to an rpm package, and upgrading that needs dnf, which this node does not have", program.Path)
 	}
-	repositories, err := dnfRepositories()
+	repositories, err := d.repositories()
 	if err != nil {
 		return err
 	}
-	repositories.retarget(d.source.Version, []Program{program}, true)
+	repositories.retarget(d.source.Version, []Program{program})
+	d.enable = nil
+	for _, id := range repositories.serving(d.source.Version) {
+		d.enable = append(d.enable, "--enablerepo="+id)
+	}
 	if err := repositories.copyTo(d.path("dnf", "repos")); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(d.path("dnf", "packages"), 0o700); err != nil {
+	if err := errors.Join(d.writeBundle(), os.MkdirAll(d.path("dnf", "packages"), 0o700)); err != nil {
 		return err
 	}
-	output, err := d.privateCommand("makecache", "--refresh").Run(ctx)
+	// For --refresh, dnf 5 would write to the node's own cache.
+	output, err := d.privateCommand("makecache", "--setopt=*.metadata_expire=0").Run(ctx)
 	d.refreshed, d.refreshProblems = err == nil, output.Stderr
 	return err
 }
@@ -101,11 +139,11 @@ func (d *dnf) install(ctx context.Context, programs []Program) error {
 		return err
 	}
 	// The repositories go first because a rerun that finds the programs installed does nothing.
-	repositories, err := dnfRepositories()
+	repositories, err := d.repositories()
 	if err != nil {
 		return err
 	}
-	repositories.retarget(d.source.Version, programs, false)
+	repositories.retarget(d.source.Version, programs)
 	if err := repositories.save(); err != nil {
 		return err
 	}
@@ -118,7 +156,7 @@ func (d *dnf) install(ctx context.Context, programs []Program) error {
 		needed := slices.DeleteFunc(files.dependencyPaths(), func(path string) bool { return rpmSuperseded(ctx, path) })
 		verb := installVerb(ctx, program.Package+"-"+packageVersion(d.source.Version))
 		// Signatures were checked at staging, by each repository's own rules.
-		args := append([]string{verb, "--disablerepo=*", "--setopt=localpkg_gpgcheck=0", "--setopt=exit_on_lock=0", files.main}, needed...)
+		args := append([]string{verb, "--disablerepo=*", "--setopt=localpkg_gpgcheck=0", files.main}, needed...)
 		if err := runToCompletion(ctx, d.command(args...), filepath.Join(d.root, "install.log")); err != nil {
 			return err
 		}
@@ -136,24 +174,27 @@ func installVerb(ctx context.Context, spec string) string {
 
 // privateCommand keeps all that dnf reads about repositories, and all that it writes, in the staging area.
 func (d *dnf) privateCommand(args ...string) command.Command {
+	args = slices.Concat(args, d.release.private, d.enable)
+	if hostfs.IsRegular(d.bundlePath()) {
+		args = append(args, "--setopt=sslcacert="+d.bundlePath())
+	}
 	return d.command(append(args,
 		"--setopt=reposdir="+d.path("dnf", "repos"),
 		"--setopt=cachedir="+d.path("dnf", "cache"),
 		"--setopt=persistdir="+d.path("dnf", "state"),
 		"--setopt=logdir="+d.path("dnf", "log"),
 		"--setopt=*.skip_if_unavailable=1",
-		"--disableplugin=generate_completion_cache",
 	)...)
 }
 
 func (d *dnf) command(args ...string) command.Command {
-	cmd := tool("dnf", append(args, "--assumeyes", "--disableexcludes=all", "--disableplugin=versionlock", "--setopt=install_weak_deps=0")...)
-	cmd.Env = append(cmd.Env, d.source.proxyEnv()...)
+	cmd := tool(filepath.Base(d.release.path), slices.Concat(args, d.release.always, []string{"--assumeyes", "--setopt=install_weak_deps=0"})...)
+	cmd.Env = append(cmd.Env, d.source.Proxy.env()...)
 	return cmd
 }
 
-func dnfRepositories() (repositoryFiles, error) {
-	dirs := []string{"/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"}
+func (d *dnf) repositories() (repositoryFiles, error) {
+	dirs := slices.Clone(d.release.repoDirs)
 	// dnf works without this file, and reports it if it cannot be read.
 	config, _ := os.ReadFile("/etc/dnf/dnf.conf")
 	if match := reposDirSetting.FindSubmatch(config); match != nil {

@@ -67,8 +67,13 @@ func dnfNode(t *testing.T) (server *httptest.Server, kubeadm, kubelet Program) {
 	shell(t, "dnf install -y kubeadm; dnf versionlock add kubeadm kubelet")
 	writeFile(t, repoFile, repository+"enabled=0\nexclude=kubelet kubeadm cri-tools\n")
 	writeFile(t, "/etc/dnf/dnf.conf", "[main]\nexclude=kube*\n")
+	writeFile(t, "/etc/dnf/repos.override.d/99-config_manager.repo", "[kubernetes]\nenabled=0\n") // Only dnf 5 reads it.
 	programs := inspectAll(t, "kubeadm", "kubelet")
 	return server, programs[0], programs[1]
+}
+
+func versionLocks(t *testing.T) string {
+	return shell(t, "cat "+versionLock+" /etc/dnf/versionlock.toml || true")
 }
 
 func rpmVersions(t *testing.T) string {
@@ -76,7 +81,7 @@ func rpmVersions(t *testing.T) string {
 }
 
 func TestDnfUpgradesOnePackageAtATime(t *testing.T) {
-	sandboxed(t, dnfTools, func(t *testing.T) {
+	withEachDnf(t, func(t *testing.T) {
 		server, kubeadm, kubelet := dnfNode(t)
 		assert.Equal(t, Program{Name: "kubeadm", Path: "/usr/bin/kubeadm", Version: version.MustParse("1.33.4"), Manager: "rpm", Package: "kubeadm"}, kubeadm)
 		loose, err := Inspect(t.Context(), "kubelet", writeProgram(t, "/tmp/kubelet", newKubelet))
@@ -84,7 +89,8 @@ func TestDnfUpgradesOnePackageAtATime(t *testing.T) {
 		assert.Empty(t, loose.Manager)
 		writeFile(t, "/etc/sysconfig/kubelet", "edited")
 		writeFile(t, "/etc/yum.repos.d/broken.repo", "[broken]\nbaseurl="+server.URL+"/broken\nskip_if_unavailable=0\n")
-		repository, locks := readFile(t, repoFile), readFile(t, versionLock)
+		repository, locks := readFile(t, repoFile), versionLocks(t)
+		require.Contains(t, locks, "1.33.4")
 		source := Source{Version: wanted}
 
 		before := writesOutsideStaging(t)
@@ -102,7 +108,7 @@ func TestDnfUpgradesOnePackageAtATime(t *testing.T) {
 		require.NoError(t, Install(t.Context(), stagingDir, source, kubeadm, kubelet))
 		assert.Equal(t, "1.34.3 1.34.3 1.34.1", rpmVersions(t))
 		assert.Equal(t, "edited", readFile(t, "/etc/sysconfig/kubelet"))
-		assert.Equal(t, locks, readFile(t, versionLock))
+		assert.Equal(t, locks, versionLocks(t))
 
 		writeProgram(t, kubelet.Path, fakeProgram("kubelet", "1.33.9"))
 		require.NoError(t, Install(t.Context(), stagingDir, source, kubelet))
@@ -111,17 +117,17 @@ func TestDnfUpgradesOnePackageAtATime(t *testing.T) {
 }
 
 func TestDnfRefusesAtStaging(t *testing.T) {
-	sandboxed(t, dnfTools, func(t *testing.T) {
+	withEachDnf(t, func(t *testing.T) {
 		_, kubeadm, _ := dnfNode(t)
 		stage := func(release string) error {
 			_, _, err := Stage(t.Context(), stagingDir, Source{Version: version.MustParse(release)}, kubeadm)
 			return err
 		}
-		assert.ErrorContains(t, stage("1.34.4"), "Unable to find a match: kubeadm-1.34.4")
+		assert.Regexp(t, "(Unable to find a match|No match for argument): kubeadm-1.34.4", stage("1.34.4"))
 		assert.ErrorContains(t, stage("1.34.30"), "would change the package kubelet too")
 
-		shell(t, "rpm --erase gpg-pubkey")
-		assert.ErrorContains(t, stage("1.34.3"), "GPG")
+		shell(t, "rpm --erase --allmatches gpg-pubkey")
+		assert.Regexp(t, "GPG|PGP", stage("1.34.3"))
 		assert.NotContains(t, shell(t, "rpm --query --all"), "gpg-pubkey")
 
 		writeFile(t, repoFile, "[kubernetes]\ngpgcheck=0\nbaseurl=file://"+webRoot+rpmRepository("1.33")+"\n")

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 )
@@ -26,10 +27,9 @@ type downloader struct {
 }
 
 func newDownloader(source Source) downloader {
-	proxy := source.proxy().ProxyFunc()
 	transport := &http.Transport{
-		Proxy:           func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: source.SkipTLSVerify},
+		Proxy:           source.Proxy.chooser(),
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: source.SkipTLSVerify, RootCAs: source.Proxy.roots()},
 		// A retry should get a new connection, and with it perhaps another backend.
 		DisableKeepAlives: true,
 	}
@@ -49,10 +49,10 @@ func (d downloader) checksum(ctx context.Context, file *url.URL) (checksum, erro
 		return err
 	})
 	if errors.Is(err, statusError(http.StatusNotFound)) {
-		return nil, fmt.Errorf("the site lacks this version, or else its checksum, and no checksum is set: %w", err)
+		return nil, fmt.Errorf("the site lacks this version, or else its checksum: %w", err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no checksum is set, and none could be fetched: %w", err)
+		return nil, err
 	}
 	// sha256sum's format has the file name after the digest.
 	if words := strings.Fields(string(text)); len(words) > 0 {
@@ -84,6 +84,14 @@ func (d downloader) get(ctx context.Context, address *url.URL, consume func(io.R
 }
 
 func (d downloader) getOnce(ctx context.Context, address *url.URL, consume func(io.Reader) error) error {
+	if address.Scheme == "file" {
+		file, err := os.Open(address.Path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return consume(file)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(d.stallLimit, func() { cancel(fmt.Errorf("the server sent nothing for %s", d.stallLimit)) })
@@ -92,6 +100,10 @@ func (d downloader) getOnce(ctx context.Context, address *url.URL, consume func(
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return withoutURL(err)
+	}
+	// As a header the login follows a redirect within the site, and to no other.
+	if password, isSet := address.User.Password(); isSet {
+		request.SetBasicAuth(address.User.Username(), password)
 	}
 	response, err := d.client.Do(request)
 	if err != nil {

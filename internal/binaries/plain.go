@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -35,7 +36,20 @@ func (f plainFiles) givenChecksum(name string) (checksum, error) {
 	if f.source.Checksums[name] == "" {
 		return nil, nil
 	}
-	return parseChecksum(f.source.Checksums[name])
+	sum, err := parseChecksum(f.source.Checksums[name])
+	if err != nil {
+		return nil, fmt.Errorf("%[1]s_binary_checksum or %[1]s_checksums: %[2]w", name, err)
+	}
+	return sum, nil
+}
+
+// noChecksum says how to give one. Kubespray has no tables for the control plane's binaries.
+func (f plainFiles) noChecksum(name string, cause error) error {
+	if strings.HasPrefix(name, "kube-") {
+		return cause
+	}
+	return fmt.Errorf("%w; for a mirror without .sha256 files, add %s for %s to %s_checksums, or set refit_kubespray_dir to a Kubespray checkout that has this version",
+		cause, f.source.Version.Bare(), runtime.GOARCH, name)
 }
 
 func (f plainFiles) stage(ctx context.Context, program Program) error {
@@ -54,7 +68,7 @@ func (f plainFiles) stage(ctx context.Context, program Program) error {
 	web := newDownloader(f.source)
 	if sum == nil {
 		if sum, err = web.checksum(ctx, address); err != nil {
-			return err
+			return f.noChecksum(name, err)
 		}
 	}
 	if f.stageLocal(ctx, name, sum) == nil {

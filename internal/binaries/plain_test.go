@@ -75,16 +75,22 @@ func filesUnder(t *testing.T, dir string) (files []string) {
 	return files
 }
 
-// serve returns a source that has these files, and the count of requests to it.
-func serve(t *testing.T, files map[string]string) (Source, *atomic.Int32) {
-	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
+func serveFiles(files map[string]string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		text, ok := files[r.URL.Path]
 		if !ok {
 			w.WriteHeader(http.StatusNotFound)
 		}
 		_, _ = io.WriteString(w, text)
+	}
+}
+
+// serve returns a source that has these files, and the count of requests to it.
+func serve(t *testing.T, files map[string]string) (Source, *atomic.Int32) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		serveFiles(files).ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
 	return Source{Version: wanted, BaseURL: server.URL + "/"}, &requests
@@ -180,13 +186,13 @@ func TestStageRefusesAndKeepsNothing(t *testing.T) {
 
 func TestStageRejectsBadSettings(t *testing.T) {
 	for want, spoil := range map[string]func(source *Source, program *Program, dir string){
-		"no Kubernetes version":       func(s *Source, _ *Program, _ string) { s.Version = version.Version{} },
-		"download URL is not a valid": func(s *Source, _ *Program, _ string) { s.BaseURL = "http://user:hunter2%@127.0.0.1" },
-		"proxy is not a valid URL":    func(s *Source, _ *Program, _ string) { s.Proxy.HTTP = "http://user:hunter2%@127.0.0.1" },
-		"no local release directory":  func(s *Source, _ *Program, _ string) { s.SkipDownloads = true },
-		"unknown program":             func(_ *Source, p *Program, _ string) { p.Name = "../kubelet" },
-		"unknown package manager":     func(_ *Source, p *Program, _ string) { p.Manager, p.Package = "apk", "kubelet" },
-		"is shared":                   func(_ *Source, _ *Program, dir string) { require.NoError(t, os.Chmod(dir, 0o777|fs.ModeSticky)) },
+		"no Kubernetes version":         func(s *Source, _ *Program, _ string) { s.Version = version.Version{} },
+		"dl_k8s_io_url is not a valid":  func(s *Source, _ *Program, _ string) { s.BaseURL = "http://127.0.0.1:1/hunter2@127.0.0.1" },
+		"http_proxy is not a valid URL": func(s *Source, _ *Program, _ string) { s.Proxy.HTTP = "http://user:hunter2#@127.0.0.1" },
+		"no local release directory":    func(s *Source, _ *Program, _ string) { s.SkipDownloads = true },
+		"unknown program":               func(_ *Source, p *Program, _ string) { p.Name = "../kubelet" },
+		"unknown package manager":       func(_ *Source, p *Program, _ string) { p.Manager, p.Package = "apk", "kubelet" },
+		"is shared":                     func(_ *Source, _ *Program, dir string) { require.NoError(t, os.Chmod(dir, 0o777|fs.ModeSticky)) },
 	} {
 		source, requests := serve(t, release(newKubelet))
 		program, dir := kubelet, t.TempDir()

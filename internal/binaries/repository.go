@@ -19,7 +19,8 @@ var (
 	blankLines     = regexp.MustCompile(`\n[ \t\r]*\n`)
 	stanzaDisabled = regexp.MustCompile(`(?im)^Enabled:\s*(no|false|off|0)\s*$`)
 	repoSection    = regexp.MustCompile(`(?m)^\[`)
-	repoDisabled   = regexp.MustCompile(`(?im)^enabled\s*=\s*(no|false|off|0)[ \t\r]*$`)
+	repoID         = regexp.MustCompile(`^\[([^]\n]+)\]`)
+	dnfVariable    = regexp.MustCompile(`\$\{?\w+\}?`)
 )
 
 // repositoryFile is an apt source list, one-line or deb822, or a yum repo file.
@@ -64,9 +65,8 @@ func splitEntries(path, text string) []string {
 }
 
 // retarget points the newest Kubernetes repository at the target's minor, unless one is there
-// already: naming a repository twice is an error to apt. With enable, a yum repository for that
-// minor is switched on, as some nodes keep it off in place of a hold.
-func (files repositoryFiles) retarget(target version.Version, programs []Program, enable bool) {
+// already: naming a repository twice is an error to apt.
+func (files repositoryFiles) retarget(target version.Version, programs []Program) {
 	newest, present := 0, false
 	files.edit(func(entry string) string {
 		return replaceMinors(entry, target, programs, func(minor int) int {
@@ -75,19 +75,26 @@ func (files repositoryFiles) retarget(target version.Version, programs []Program
 		})
 	})
 	files.edit(func(entry string) string {
-		wanted := false
-		entry = replaceMinors(entry, target, programs, func(minor int) int {
+		return replaceMinors(entry, target, programs, func(minor int) int {
 			if minor == newest && !present {
-				minor = target.Minor()
+				return target.Minor()
 			}
-			wanted = wanted || minor == target.Minor()
 			return minor
 		})
-		if wanted && enable {
-			return repoDisabled.ReplaceAllString(entry, "enabled=1")
-		}
-		return entry
 	})
+}
+
+// serving returns a pattern for the id of each yum repository of the target's minor.
+func (files repositoryFiles) serving(target version.Version) (ids []string) {
+	files.edit(func(entry string) string {
+		return replaceMinors(entry, target, nil, func(minor int) int {
+			if id := repoID.FindStringSubmatch(entry); id != nil && minor == target.Minor() {
+				ids = append(ids, dnfVariable.ReplaceAllString(id[1], "*"))
+			}
+			return minor
+		})
+	})
+	return slices.Compact(ids)
 }
 
 func (files repositoryFiles) edit(change func(entry string) string) {

@@ -18,6 +18,7 @@ import (
 
 const (
 	sandboxVariable = "KUBEREFIT_TEST_SANDBOX"
+	dnf5Variable    = "KUBEREFIT_DNF5_ROOT"
 	toolPackages    = "apt-utils createrepo-c dnf dnf-plugins-core gnupg rpm"
 	stagingDir      = "/var/cache/kuberefit-test"
 	// webRoot is served over HTTP. writesDir shows every file written since the sandbox began.
@@ -28,21 +29,39 @@ const (
 // sandboxed runs a test again in its own mount, network and PID namespaces, on a throwaway overlay of
 // the root file system, where the real package managers can do as they like.
 func sandboxed(t *testing.T, tools []string, test func(t *testing.T)) {
+	sandboxedOn(t, "/", tools, test)
+}
+
+// withEachDnf runs a test with the machine's dnf 4, and on a root file system that has dnf 5, if one is named.
+func withEachDnf(t *testing.T, test func(t *testing.T)) {
+	t.Run("4", func(t *testing.T) { sandboxed(t, dnfTools, test) })
+	t.Run("5", func(t *testing.T) {
+		if os.Getenv(dnf5Variable) == "" {
+			t.Skipf("%s is not set; see docs/lab.md", dnf5Variable)
+		}
+		sandboxedOn(t, os.Getenv(dnf5Variable), nil, func(t *testing.T) {
+			shell(t, "ln -sf dnf5 /usr/bin/dnf") // As on Fedora.
+			test(t)
+		})
+	})
+}
+
+func sandboxedOn(t *testing.T, lower string, tools []string, test func(t *testing.T)) {
 	if scratch := os.Getenv(sandboxVariable); scratch != "" {
-		enterSandbox(t, scratch)
+		enterSandbox(t, lower, scratch)
 		test(t)
 		return
 	}
 	kubetest.NeedRoot(t, toolPackages, tools...)
-	child := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=10m")
-	child.Env = []string{sandboxVariable + "=" + t.TempDir(), "PATH=/usr/bin:/bin", "HOME=/root"}
+	child := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$", "-test.v", "-test.timeout=10m")
+	child.Env = []string{sandboxVariable + "=" + t.TempDir(), dnf5Variable + "=" + os.Getenv(dnf5Variable), "PATH=/usr/bin:/bin", "HOME=/root"}
 	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}
 	output, err := child.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
 }
 
-func enterSandbox(t *testing.T, scratch string) {
+func enterSandbox(t *testing.T, lower, scratch string) {
 	require.Equal(t, 1, os.Getpid(), "%s is set outside a sandbox", sandboxVariable)
 	mount := func(source, target, kind string, flags uintptr, options string) {
 		require.NoError(t, os.MkdirAll(target, 0o755))
@@ -52,7 +71,7 @@ func enterSandbox(t *testing.T, scratch string) {
 	mount("tmpfs", scratch, "tmpfs", 0, "")
 	require.NoError(t, os.Mkdir(upper, 0o755))
 	require.NoError(t, os.Mkdir(work, 0o755))
-	mount("overlay", root, "overlay", 0, "lowerdir=/,upperdir="+upper+",workdir="+work)
+	mount("overlay", root, "overlay", 0, "lowerdir="+lower+",upperdir="+upper+",workdir="+work)
 	mount("proc", root+"/proc", "proc", 0, "")
 	mount("/dev", root+"/dev", "", unix.MS_BIND, "")
 	mount(upper, root+writesDir, "", unix.MS_BIND, "")

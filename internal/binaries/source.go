@@ -2,7 +2,6 @@ package binaries
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -10,12 +9,13 @@ import (
 	"runtime"
 	"strings"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-const defaultBaseURL = "https://dl.k8s.io"
+const (
+	defaultBaseURL = "https://dl.k8s.io"
+	encodingHint   = "a password's / ? and #, and a path's @, must be percent-encoded"
+)
 
 // Source says where a release comes from. Programs that a package owns come from the node's
 // own repositories, so only Version and Proxy apply to them.
@@ -31,18 +31,20 @@ type Source struct {
 	// SkipDownloads takes files from LocalDir or fails.
 	SkipDownloads bool
 	SkipTLSVerify bool
-	// Proxy overrides the environment's settings, field by field.
-	Proxy struct{ HTTP, HTTPS, NoProxy string }
+	Proxy         Proxy
 }
 
 func (s Source) url(name string) (*url.URL, error) {
 	standard := fmt.Sprintf("%s/release/%s/bin/linux/%s/%s", strings.TrimRight(cmp.Or(s.BaseURL, defaultBaseURL), "/"), s.Version, runtime.GOARCH, name)
-	// Parse's error quotes the address, password included.
-	address, err := url.Parse(cmp.Or(s.URLs[name], standard))
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, errors.New("the download URL is not a valid http:// or https:// address (special characters in a password must be percent-encoded)")
+	address := parseURL(cmp.Or(s.URLs[name], standard))
+	if address != nil && (address.Scheme == "file" || address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")) {
+		return address, nil
 	}
-	return address, nil
+	variable := "dl_k8s_io_url"
+	if s.URLs[name] != "" {
+		variable = name + "_download_url"
+	}
+	return nil, fmt.Errorf("%s is not a valid http://, https:// or file:// address (%s)", variable, encodingHint)
 }
 
 func (s Source) localPaths(name string) []string {
@@ -55,41 +57,31 @@ func (s Source) localPaths(name string) []string {
 	}
 }
 
-func (s Source) proxy() *httpproxy.Config {
-	inherited := httpproxy.FromEnvironment()
-	return &httpproxy.Config{
-		HTTPProxy:  withScheme(cmp.Or(s.Proxy.HTTP, inherited.HTTPProxy)),
-		HTTPSProxy: withScheme(cmp.Or(s.Proxy.HTTPS, inherited.HTTPSProxy)),
-		NoProxy:    cmp.Or(s.Proxy.NoProxy, inherited.NoProxy),
+// parseURL takes a user name and password as people type them, and a vault value's last line break, as Ansible does.
+// It returns nil for a bad address, since url.Parse's error would quote the password.
+func parseURL(text string) *url.URL {
+	text = strings.TrimSpace(strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(text))
+	login := loginPart.FindStringSubmatch(text)
+	if login != nil {
+		text = login[1] + text[len(login[0]):]
 	}
+	address, err := url.Parse(text)
+	// A later "@" ends a password with a slash in it, which would be taken for a host and a path, and shown.
+	if err != nil || strings.Contains(text, "@") {
+		return nil
+	}
+	if login != nil {
+		user, password, _ := strings.Cut(login[2], ":")
+		address.User = url.UserPassword(decoded(user), decoded(password))
+	}
+	return address
 }
 
-func withScheme(proxy string) string {
-	if proxy == "" || strings.Contains(proxy, "://") {
-		return proxy
+func decoded(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
 	}
-	return "http://" + proxy
-}
-
-// checkProxy exists because httpproxy silently goes direct when it cannot parse a proxy's address.
-func (s Source) checkProxy() error {
-	for _, proxy := range []string{s.Proxy.HTTP, s.Proxy.HTTPS} {
-		if address, err := url.Parse(withScheme(proxy)); proxy != "" && (err != nil || address.Host == "") {
-			return errors.New("the proxy is not a valid URL (special characters in a password must be percent-encoded)")
-		}
-	}
-	return nil
-}
-
-func (s Source) proxyEnv() []string {
-	var env []string
-	proxy := s.proxy()
-	for name, value := range map[string]string{"http_proxy": proxy.HTTPProxy, "https_proxy": proxy.HTTPSProxy, "no_proxy": proxy.NoProxy} {
-		if value != "" {
-			env = append(env, name+"="+value, strings.ToUpper(name)+"="+value)
-		}
-	}
-	return env
+	return text
 }
 
 // display leaves out the parts of an address that can hold credentials.
@@ -97,10 +89,17 @@ func display(address *url.URL) string {
 	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 }
 
-var userInfo = regexp.MustCompile(`://[^/\s]+@`)
+var (
+	loginPart = regexp.MustCompile(`^(\w+://)([^/?#]*)@`)
+	userInfo  = regexp.MustCompile(`://[^/\s]+@`)
+	query     = regexp.MustCompile(`(://[^\s?]+)\?\S+`)
+)
 
 // redactedError hides the credentials in URLs that another program printed.
 type redactedError struct{ error }
 
-func (e redactedError) Error() string { return userInfo.ReplaceAllString(e.error.Error(), "://") }
+func (e redactedError) Error() string {
+	return query.ReplaceAllString(userInfo.ReplaceAllString(e.error.Error(), "://"), "$1")
+}
+
 func (e redactedError) Unwrap() error { return e.error }

@@ -37,7 +37,7 @@ func Stage(ctx context.Context, dir string, source Source, programs ...Program) 
 	if err != nil {
 		return nil, false, err
 	}
-	if err := errors.Join(source.checkProxy(), staging.create()); err != nil {
+	if err := errors.Join(source.Proxy.check(), staging.create()); err != nil {
 		return nil, false, err
 	}
 	defer os.RemoveAll(staging.partial(""))
@@ -60,7 +60,8 @@ func Stage(ctx context.Context, dir string, source Source, programs ...Program) 
 				return nil, changed, err
 			}
 			if err := batch.stage(ctx, program); err != nil {
-				return nil, changed, redactedError{fmt.Errorf("stage %s %s: %w", program.Name, source.Version, err)}
+				_, untrusted := source.Proxy.certificates()
+				return nil, changed, redactedError{fmt.Errorf("stage %s %s: %w", program.Name, source.Version, errors.Join(err, untrusted))}
 			}
 			changed = true
 		}
@@ -123,7 +124,7 @@ func prepare(dir string, source Source, programs []Program) (area, []*batch, err
 	byManager := map[string]*batch{
 		"":          {installer: plainFiles{staging}},
 		managerDpkg: {installer: &apt{area: staging}},
-		managerRPM:  {installer: &dnf{area: staging}},
+		managerRPM:  {installer: &dnf{area: staging, release: staging.findDnf()}},
 	}
 	var batches []*batch
 	for _, program := range programs {

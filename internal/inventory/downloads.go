@@ -1,6 +1,11 @@
 package inventory
 
 import (
+	"cmp"
+	"runtime"
+	"slices"
+	"strings"
+
 	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -11,29 +16,70 @@ type Downloads struct {
 	KubeadmURL      string `json:"kubeadm_download_url"`
 	KubeletURL      string `json:"kubelet_download_url"`
 	KubectlURL      string `json:"kubectl_download_url"`
-	KubeadmChecksum string `json:"kubeadm_binary_checksum"`
-	KubeletChecksum string `json:"kubelet_binary_checksum"`
-	KubectlChecksum string `json:"kubectl_binary_checksum"`
 	LocalReleaseDir string `json:"local_release_dir"`
 	SkipDownloads   bool   `json:"skip_downloads"`
 	ValidateCerts   bool   `json:"download_validate_certs"`
 	PullImages      bool   `json:"download_container"`
-	HTTPProxy       string `json:"http_proxy"`
-	HTTPSProxy      string `json:"https_proxy"`
-	NoProxy         string `json:"no_proxy"`
+
+	KubeadmChecksum  string        `json:"kubeadm_binary_checksum"`
+	KubeletChecksum  string        `json:"kubelet_binary_checksum"`
+	KubectlChecksum  string        `json:"kubectl_binary_checksum"`
+	KubeadmChecksums ChecksumTable `json:"kubeadm_checksums"`
+	KubeletChecksums ChecksumTable `json:"kubelet_checksums"`
+	KubectlChecksums ChecksumTable `json:"kubectl_checksums"`
+	// KubesprayDir is on the controller, where the lookup fills the tables from it.
+	KubesprayDir string `json:"refit_kubespray_dir"`
+
+	HTTPProxy             string            `json:"http_proxy"`
+	HTTPSProxy            string            `json:"https_proxy"`
+	ProxyCertFile         string            `json:"https_proxy_cert_file"`
+	NoProxy               []string          `json:"no_proxy"`
+	AdditionalNoProxy     []string          `json:"additional_no_proxy"`
+	AdditionalNoProxyList []string          `json:"additional_no_proxy_list"`
+	ProxyEnv              map[string]string `json:"proxy_env"`
+	UnproxiedPackages     bool              `json:"skip_http_proxy_on_os_packages"`
+}
+
+// ChecksumTable holds a binary's checksums by architecture and version.
+type ChecksumTable map[string]map[string]string
+
+// find takes a version with its "v", as up to Kubespray 2.27, or without. A build that does not exist has the checksum 0.
+func (t ChecksumTable) find(v version.Version) string {
+	if sum := cmp.Or(t[runtime.GOARCH][v.Bare()], t[runtime.GOARCH][v.String()]); sum != "0" && sum != "sha256:0" {
+		return sum
+	}
+	return ""
 }
 
 func defaultDownloads() Downloads {
 	return Downloads{LocalReleaseDir: "/tmp/releases", ValidateCerts: true, PullImages: true}
 }
 
-// Source says where the programs of a version come from.
+// Source says where the binaries of a version come from.
 func (s Downloads) Source(v version.Version) binaries.Source {
-	source := binaries.Source{
+	return binaries.Source{
 		Version: v, BaseURL: s.DownloadBase, LocalDir: s.LocalReleaseDir, SkipDownloads: s.SkipDownloads, SkipTLSVerify: !s.ValidateCerts,
-		URLs:      map[string]string{"kubeadm": s.KubeadmURL, "kubelet": s.KubeletURL, "kubectl": s.KubectlURL},
-		Checksums: map[string]string{"kubeadm": s.KubeadmChecksum, "kubelet": s.KubeletChecksum, "kubectl": s.KubectlChecksum},
+		URLs: map[string]string{"kubeadm": s.KubeadmURL, "kubelet": s.KubeletURL, "kubectl": s.KubectlURL},
+		Checksums: map[string]string{
+			"kubeadm": cmp.Or(s.KubeadmChecksum, s.KubeadmChecksums.find(v)),
+			"kubelet": cmp.Or(s.KubeletChecksum, s.KubeletChecksums.find(v)),
+			"kubectl": cmp.Or(s.KubectlChecksum, s.KubectlChecksums.find(v)),
+		},
+		Proxy: s.proxy(),
 	}
-	source.Proxy.HTTP, source.Proxy.HTTPS, source.Proxy.NoProxy = s.HTTPProxy, s.HTTPSProxy, s.NoProxy
-	return source
+}
+
+// proxy puts proxy_env first, since Kubespray's downloads read the other variables only through its default.
+func (s Downloads) proxy() binaries.Proxy {
+	env := func(name string) string { return cmp.Or(s.ProxyEnv[name], s.ProxyEnv[strings.ToUpper(name)]) }
+	proxy := binaries.Proxy{
+		HTTP: cmp.Or(env("http_proxy"), s.HTTPProxy), HTTPS: cmp.Or(env("https_proxy"), s.HTTPSProxy),
+		NoProxy:  cmp.Or(env("no_proxy"), strings.Join(s.NoProxy, ",")),
+		CertFile: cmp.Or(env("ssl_cert_file"), s.ProxyCertFile), NotForPackages: s.UnproxiedPackages,
+	}
+	if proxy.NoProxy == "" {
+		// Kubespray's own list also has the names of the cluster's services.
+		proxy.AlsoDirect = slices.Concat(s.AdditionalNoProxy, s.AdditionalNoProxyList, []string{"127.0.0.1", "localhost", ".svc", ".svc.cluster.local"})
+	}
+	return proxy
 }
