@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/kube"
 )
 
 // signers maps each certificate that kubeadm issues to its authority.
@@ -122,10 +122,7 @@ func RenewedSince(kubeconfig string, since time.Time) bool {
 
 // FromKubeconfig returns the client certificate of a kubeconfig's current context.
 func FromKubeconfig(path string) (*x509.Certificate, error) {
-	kubeconfig, err := clientcmd.LoadFromFile(path)
-	if err == nil {
-		err = clientcmd.ResolveLocalPaths(kubeconfig)
-	}
+	kubeconfig, err := kube.LoadKubeconfig(path)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +132,12 @@ func FromKubeconfig(path string) (*x509.Certificate, error) {
 	}
 	user := kubeconfig.AuthInfos[current.AuthInfo]
 	if user.ClientCertificate != "" {
-		return fromFile(user.ClientCertificate)
+		// Its path is not shown, since people paste a key or a certificate there.
+		text, err := hostfs.Read(user.ClientCertificate)
+		if failure, isPathError := errors.AsType[*fs.PathError](err); isPathError {
+			return nil, fmt.Errorf("%s: the file that client-certificate names cannot be read: %w", path, failure.Err)
+		}
+		return fromPEM(path, text)
 	}
 	return fromPEM(path, user.ClientCertificateData)
 }

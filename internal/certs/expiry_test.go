@@ -162,3 +162,19 @@ func TestFollowReplacesOnlyAnOlderCredential(t *testing.T) {
 		assert.Equal(t, test.follows, got.Equal(want), name)
 	}
 }
+
+func TestABrokenKubeconfigShowsNoCredential(t *testing.T) {
+	const context = "current-context: c\ncontexts: [{name: c, context: {user: a}}]\n"
+	for want, users := range map[string]string{
+		`it has the user "a" twice`: "users: [{name: a, user: {token: hunter2}}, {name: a, user: {password: hunter2}}]",
+		"client-certificate":        "users: [{name: a, user: {client-certificate: hunter2}}]",
+	} {
+		path := filepath.Join(t.TempDir(), "admin.conf")
+		require.NoError(t, os.WriteFile(path, []byte(context+users), 0o600))
+		_, errRead := FromKubeconfig(path)
+		for _, err := range []error{errRead, Follow(path, path)} {
+			require.ErrorContains(t, err, want)
+			assert.NotContains(t, err.Error(), "hunter2")
+		}
+	}
+}

@@ -2,15 +2,15 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"io/fs"
 	"os"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/kube"
 )
 
 // Follow gives a copy of a kubeconfig the original's present credential, in place of an older one of the same user
@@ -21,11 +21,11 @@ func Follow(original, copied string) error {
 		return nil
 	}
 	current, errCurrent := FromKubeconfig(original)
-	source, errSource := clientcmd.LoadFromFile(original)
-	if err := errors.Join(err, errCurrent, errSource); err != nil {
+	source, errSource := kube.LoadKubeconfig(original)
+	if err := cmp.Or(err, errCurrent, errSource); err != nil {
 		return err
 	}
-	kubeconfig, _ := clientcmd.Load(text)
+	kubeconfig, _ := kube.LoadKubeconfig(copied)
 	if kubeconfig == nil {
 		return nil
 	}
