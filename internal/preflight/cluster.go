@@ -3,9 +3,7 @@ package preflight
 import (
 	"context"
 	"net"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +14,6 @@ import (
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
-	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 // Cluster is a plan and the control-plane node from which the cluster is checked.
@@ -104,42 +101,6 @@ func (c Cluster) checkClocks(ctx context.Context, found *findings) error {
 		}
 	}
 	return err
-}
-
-var (
-	deprecatedAPI = regexp.MustCompile(`(?m)^apiserver_requested_deprecated_apis\{(.*)\} 1$`)
-	metricLabel   = regexp.MustCompile(`(\w+)="([^"]*)"`)
-)
-
-func (c Cluster) checkRemovedAPIs(ctx context.Context, servers []cluster.APIServer, found *findings) {
-	for _, server := range servers {
-		var metrics []byte
-		direct, err := c.Client.At(server.Endpoint)
-		if err == nil && server.Problem == nil {
-			metrics, err = direct.Text(ctx, "/metrics")
-		}
-		if err != nil {
-			found.warn(plan.RemovedAPICheck, server.Node, "unverified: its metrics cannot be read (%v)", err)
-		}
-		for _, api := range removedAPIs(string(metrics), c.Plan.To) {
-			found.refuse(plan.RemovedAPICheck, server.Node, "a client has called %s since the API server started, and %s drops it; move the client to a newer API, then waive this check", api, c.Plan.To)
-		}
-	}
-}
-
-func removedAPIs(metrics string, target version.Version) []string {
-	var removed []string
-	for _, line := range deprecatedAPI.FindAllStringSubmatch(metrics, -1) {
-		labels := map[string]string{}
-		for _, label := range metricLabel.FindAllStringSubmatch(line[1], -1) {
-			labels[label[1]] = label[2]
-		}
-		if release, err := version.Parse(labels["removed_release"] + ".0"); err == nil && release.Minor() <= target.Minor() {
-			removed = append(removed, strings.TrimPrefix(labels["group"]+"/"+labels["version"], "/")+" "+labels["resource"])
-		}
-	}
-	slices.Sort(removed)
-	return slices.Compact(removed)
 }
 
 func addressOf(servers []cluster.APIServer, node string) string {

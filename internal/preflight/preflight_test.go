@@ -29,14 +29,6 @@ func TestTheRealProgramsNameEveryComplaint(t *testing.T) {
 	}
 }
 
-func TestRemovedAPIs(t *testing.T) {
-	const metrics = `apiserver_requested_deprecated_apis{group="",removed_release="",resource="endpoints",subresource="",version="v1"} 1
-apiserver_requested_deprecated_apis{group="flowcontrol.apiserver.k8s.io",removed_release="1.32",resource="flowschemas",subresource="",version="v1beta3"} 1
-apiserver_requested_deprecated_apis{group="later.k8s.io",removed_release="1.33",resource="things",subresource="",version="v1beta1"} 1
-`
-	assert.Equal(t, []string{"flowcontrol.apiserver.k8s.io/v1beta3 flowschemas"}, removedAPIs(metrics, version.MustParse("1.32.3")))
-}
-
 func TestEtcdMembers(t *testing.T) {
 	member := func(name, release string) etcd.Member {
 		return etcd.Member{Name: name, Version: version.MustParse(release)}
