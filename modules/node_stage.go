@@ -39,7 +39,7 @@ func nodeStage(ctx context.Context, call *module.Call) (module.Result, error) {
 				return module.Result{}, err
 			}
 		}
-		pull := machine.Runtime.Pull
+		pull := machine.Pull
 		if call.CheckMode {
 			pull = machine.Runtime.Missing
 		}

@@ -2,18 +2,11 @@ package cri
 
 import (
 	"context"
-	"errors"
 	"strings"
-	"time"
 
 	api "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/kuberefit/kuberefit/pkg/version"
-)
-
-const (
-	pullAttempts = 3
-	pullTimeout  = 10 * time.Minute
 )
 
 // ImageRefs returns the id and the digests by which the node knows an image, or none when it lacks the image.
@@ -40,30 +33,6 @@ func (r *Runtime) Missing(ctx context.Context, images []string) ([]string, error
 		}
 	}
 	return missing, nil
-}
-
-// Pull fetches the images that the node lacks and returns their names. It names every image that failed.
-func (r *Runtime) Pull(ctx context.Context, images []string) (pulled []string, err error) {
-	missing, err := r.Missing(ctx, images)
-	for _, image := range missing {
-		if failure := r.pull(ctx, image); failure != nil {
-			err = errors.Join(err, failure)
-			continue
-		}
-		pulled = append(pulled, image)
-	}
-	return pulled, err
-}
-
-func (r *Runtime) pull(ctx context.Context, image string) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, pullTimeout, errors.New("no success in "+pullTimeout.String()))
-	defer cancel()
-	for range pullAttempts {
-		if _, err = r.images.PullImage(ctx, &api.PullImageRequest{Image: &api.ImageSpec{Image: image}}); err == nil {
-			return nil
-		}
-	}
-	return r.failed("pull "+image, errors.Join(context.Cause(ctx), err))
 }
 
 // Tag returns an image's tag, or "" when it has none.

@@ -64,7 +64,8 @@ func (r *Runtime) Containers(ctx context.Context, namespace, pod, name string) (
 	if err != nil {
 		return nil, r.failed("list containers", err)
 	}
-	slices.SortFunc(list.Containers, func(a, b *api.Container) int { return cmp.Compare(b.CreatedAt, a.CreatedAt) })
+	// cri-dockerd tells the time in whole seconds, and lists the newest first.
+	slices.SortStableFunc(list.Containers, func(a, b *api.Container) int { return cmp.Compare(b.CreatedAt, a.CreatedAt) })
 	var containers []Container
 	for _, c := range list.Containers {
 		containers = append(containers, Container{

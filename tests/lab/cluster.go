@@ -61,6 +61,15 @@ func (c *Cluster) Dial(ctx context.Context, network, address string) (conn net.C
 	return conn, err
 }
 
+// Listen opens a TCP port of the hub, for a server that a test offers the nodes.
+func (c *Cluster) Listen(ctx context.Context) (listener net.Listener, err error) {
+	err = c.dir.InHub(func() error {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(c.Spec.HubIP(), "0"))
+		return err
+	})
+	return listener, err
+}
+
 // RESTConfig returns an administrator's configuration. It goes through the hub's load balancer on every layout.
 func (c *Cluster) RESTConfig() (*rest.Config, error) {
 	root, err := c.root(c.Spec.Nodes()[0].Name)
