@@ -46,12 +46,18 @@ func (r *run) migrate(ctx context.Context, action plan.Action) error {
 	if err == nil && action == plan.UpgradeApply && r.desired.Upgrade.Version.Minor() == dropsLegacyTaint {
 		err = nodetaint.ReplaceLegacy(ctx, r.Client)
 	}
+	kubeadm := func() error {
+		if action == plan.UpgradeApply {
+			return r.Tool.UpgradeApply(ctx, r.Client, r.desired.Upgrade)
+		}
+		return r.Tool.UpgradeNode(ctx, r.desired.Upgrade)
+	}
 	switch {
 	case err != nil:
-	case action == plan.UpgradeApply:
-		err = r.Tool.UpgradeApply(ctx, r.Client, r.desired.Upgrade)
+	case r.desired.overlay == nil: // With a file as the desired state, the kubelet's files are kubeadm's to write.
+		err = kubeadm()
 	default:
-		err = r.Tool.UpgradeNode(ctx, r.desired.Upgrade)
+		err = r.Host.KeepKubeletFiles(kubeadm)
 	}
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +59,37 @@ func (t *Tool) CheckUpgrade(ctx context.Context, u Upgrade) error {
 			return output.Stderr, err
 		}))
 	})
+}
+
+// ChecksNodes reports whether the upgrade commands of that kubeadm check the kernel, the cgroups or the runtime.
+func ChecksNodes(v version.Version) bool { return v.Minor() >= 33 }
+
+// FailedCheck is one of kubeadm's preflight checks, by the name under which it can be ignored.
+type FailedCheck struct{ Name, Reason string }
+
+var failedCheck = regexp.MustCompile(`(?m)^\s*\[ERROR ([^\]]+)\]: (.*)$`)
+
+// CheckNode runs the preflight checks of `upgrade node`, which `upgrade apply` has too. It works before the cluster has the
+// version, and pulls no image. The error is for a kubeadm that did not get as far as the checks.
+func (t *Tool) CheckNode(ctx context.Context, u Upgrade) (failed []FailedCheck, err error) {
+	if Skips(u.SkipPhases, "preflight") {
+		return nil, nil
+	}
+	u.Base, u.IgnorePreflightErrors = config.New(config.V1beta4, config.Upgrade), append(slices.Clone(u.IgnorePreflightErrors), "ImagePull")
+	err = withTempDir(func(dir string) error {
+		errPolicy := u.Base.Set("Never", "node", "imagePullPolicy")
+		settings, err := t.settingArgs(dir, "node", u, false)
+		if err := errors.Join(errPolicy, err); err != nil {
+			return err
+		}
+		// This phase takes no --kubeconfig. kubeadm picks admin.conf or kubelet.conf.
+		output, err := t.run(ctx, nil, append([]string{"upgrade", "node", "phase", "preflight"}, settings...)...)
+		for _, match := range failedCheck.FindAllStringSubmatch(output.Stderr, -1) {
+			failed, err = append(failed, FailedCheck{match[1], match[2]}), nil
+		}
+		return err
+	})
+	return failed, err
 }
 
 func retryHealthJob(attempt func(context.Context) (stderr string, err error)) func(context.Context) error {

@@ -29,7 +29,7 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 	started := false
 	swap := func(ctx context.Context, start starter) error {
 		started = true
-		if err := errors.Join(u.configure(ctx), u.forgetAssignments()); err != nil {
+		if err := errors.Join(u.configure(), u.forgetAssignments()); err != nil {
 			return err
 		}
 		if err := binaries.Install(ctx, u.State.StageDir(u.target), u.Settings.Source(u.target), program); err != nil {
@@ -96,7 +96,7 @@ func (u *Upgrader) restart(ctx context.Context) error {
 		}
 		return err
 	}
-	if err := u.configure(ctx); err != nil {
+	if err := u.configure(); err != nil {
 		return errors.Join(err, u.written.Undo())
 	}
 	failure := u.supervise(ctx, attempt)

@@ -63,7 +63,7 @@ func (u *Upgrader) start(ctx context.Context, path string, always bool) (pid str
 		return "", err
 	}
 	service, err := node.KubeletService(ctx)
-	outdated, errStale := stale(ctx, u.paths)
+	outdated, errStale := stale(ctx, u.edit.Wanted.Paths())
 	if err == nil && (always || !service.Runs(path) || outdated != "" || errStale != nil) {
 		_, _ = node.Systemctl(ctx, "reset-failed", "kubelet.service") // A crash loop may have used up its starts.
 		if _, err = node.Systemctl(ctx, "restart", "kubelet.service"); err == nil {

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,8 +15,8 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/controlplane"
-	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/kubeletconf"
 	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/overlay"
@@ -37,25 +38,23 @@ func (o Observation) Describe(n plan.Node) plan.Node {
 }
 
 // placement lists the settings and flags by which running pods got their CPUs, memory and cgroups.
-var placement = []string{"cpumanagerpolicy", "memorymanagerpolicy", "topologymanager", "reservedsystemcpus", "reservedcpus", "reservedmemory", "cgroupsperqos", "cgrouproot"}
+var placement = []string{"cpuManagerPolicy", "memoryManagerPolicy", "topologyManager", "reservedSystemCPUs", "reservedMemory", "--reserved-memory", "cgroupsPerQOS", "cgroupRoot"}
 
 // Observe compares without changing anything.
 func Observe(ctx context.Context, m *controlplane.Machine, o *overlay.Overlay) (observed Observation, err error) {
-	files, err := o.KubeletFiles()
+	edit, err := o.Kubelet()
 	if err != nil {
 		return observed, err
 	}
-	for _, file := range files {
-		observed.Changes = append(observed.Changes, file.Changes...)
-	}
-	if observed.Stale, err = stale(ctx, o.KubeletPaths()); err != nil {
+	observed.Changes = edit.Changes()
+	if observed.Stale, err = stale(ctx, edit.Present.Paths()); err != nil {
 		return observed, err
 	}
-	if path := movesPods(observed.Changes, o.Documents[inventory.Kubelet].After); path != "" {
+	if path := movesPods(edit); path != "" {
 		observed.DrainReason = "running pods cannot follow " + path
 		return observed, nil
 	}
-	observed.DrainReason, err = overcrowding(ctx, m, o.Documents[inventory.Kubelet])
+	observed.DrainReason, err = overcrowding(ctx, m, edit.Present.Settings(), edit.Wanted.Settings())
 	return observed, err
 }
 
@@ -75,11 +74,12 @@ func stale(ctx context.Context, paths []string) (string, error) {
 	return "", err
 }
 
-func movesPods(changes []config.Change, wanted any) string {
-	pinned := merge.At("cpuManagerPolicy").Get(wanted) == "static"
-	for _, change := range changes {
-		name := strings.ToLower(strings.ReplaceAll(change.Path, "-", ""))
-		if slices.ContainsFunc(placement, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) || pinned && strings.HasSuffix(change.Path, "Reserved.cpu") {
+func movesPods(edit *overlay.KubeletEdit) string {
+	pinned := merge.At("cpuManagerPolicy").Get(edit.Wanted.Settings()) == "static"
+	// This flag's syntax is not translated, so its effect is not known.
+	reservedMemory := slices.DeleteFunc(edit.Changes(), func(change config.Change) bool { return change.Path != "--reserved-memory" })
+	for _, change := range append(edit.Effect(), reservedMemory...) {
+		if slices.ContainsFunc(placement, func(prefix string) bool { return strings.HasPrefix(change.Path, prefix) }) || pinned && strings.HasSuffix(change.Path, "Reserved.cpu") {
 			return change.Path
 		}
 	}
@@ -87,11 +87,11 @@ func movesPods(changes []config.Change, wanted any) string {
 }
 
 // overcrowding says which limit the node's pods would exceed. A starting kubelet fails those that no longer fit.
-func overcrowding(ctx context.Context, m *controlplane.Machine, settings merge.Result) (string, error) {
+func overcrowding(ctx context.Context, m *controlplane.Machine, before, after any) (string, error) {
 	lost := corev1.ResourceList{}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
-		amount := withheld(settings.After, name)
-		if amount.Sub(withheld(settings.Before, name)); amount.Sign() > 0 {
+		amount := withheld(after, name)
+		if amount.Sub(withheld(before, name)); amount.Sign() > 0 {
 			lost[name] = amount
 		}
 	}
@@ -119,7 +119,7 @@ func overcrowding(ctx context.Context, m *controlplane.Machine, settings merge.R
 }
 
 // withheld is what a configuration keeps from pods. Only differences between two results mean anything.
-func withheld(settings any, name corev1.ResourceName) (sum resource.Quantity) {
+func withheld(settings any, name corev1.ResourceName) resource.Quantity {
 	const defaultMaxPods = 110
 	if name == corev1.ResourcePods {
 		limit, isSet := merge.At("maxPods").Get(settings).(float64)
@@ -128,15 +128,7 @@ func withheld(settings any, name corev1.ResourceName) (sum resource.Quantity) {
 		}
 		return *resource.NewQuantity(-int64(limit), resource.DecimalSI)
 	}
-	paths := []merge.Path{merge.At("kubeReserved").Key(string(name)), merge.At("systemReserved").Key(string(name))}
-	if name == corev1.ResourceMemory {
-		paths = append(paths, merge.At("evictionHard").Key("memory.available"))
-	}
-	for _, path := range paths {
-		amount, _ := resource.ParseQuantity(merge.Text(path.Get(settings))) // The kubelet reports a bad one.
-		sum.Add(amount)
-	}
-	return sum
+	return kubeletconf.Withheld(settings, string(name), 0)
 }
 
 func requested(pod corev1.Pod, name corev1.ResourceName) (sum resource.Quantity) {
@@ -153,38 +145,31 @@ func requested(pod corev1.Pod, name corev1.ResourceName) (sum resource.Quantity)
 	return sum
 }
 
-// configure writes the kubelet's files. It reads them anew, since kubeadm may just have rewritten one.
-func (u *Upgrader) configure(ctx context.Context) error {
-	o, err := overlay.Load(ctx, u.Source)
-	if err != nil {
-		return err
-	}
-	files, err := o.KubeletFiles()
-	for _, file := range files {
-		if err == nil {
-			err = u.written.Write(file.Path, file.Content)
+// configure writes the kubelet's files.
+func (u *Upgrader) configure() error {
+	for _, file := range u.edit.Files {
+		if err := u.written.Write(file.Path, file.Content); err != nil {
+			return err
 		}
-		u.repins = u.repins || movesPods(file.Changes, o.Documents[inventory.Kubelet].After) != ""
 	}
-	u.paths = o.KubeletPaths()
-	return err
+	return nil
 }
 
 // forgetAssignments removes the record of pinned CPUs and memory where the kubelet would refuse to start with it.
 // It also looks at the policies, since an interrupted run may have changed the file and no more.
 func (u *Upgrader) forgetAssignments() error {
-	text, err := os.ReadFile(u.Host.KubeletConfig)
-	if err != nil {
-		return err
+	sources := u.edit.Wanted
+	if u.written.Empty() { // Nothing had to be written, or it has been taken back.
+		sources = u.edit.Present
 	}
-	settings, _ := inventory.ParseLeniently(text) // It has just been read or written.
-	for field, path := range map[string]string{"cpuManagerPolicy": "/var/lib/kubelet/cpu_manager_state", "memoryManagerPolicy": "/var/lib/kubelet/memory_manager_state"} {
+	settings, root := sources.Settings(), cmp.Or(sources.Last("root-dir"), "/var/lib/kubelet")
+	for field, path := range map[string]string{"cpuManagerPolicy": root + "/cpu_manager_state", "memoryManagerPolicy": root + "/memory_manager_state"} {
 		var state struct {
 			Policy string `json:"policyName"`
 		}
 		recorded, _ := os.ReadFile(path)
 		policy := merge.Text(merge.At(field).Get(settings))
-		if u.repins || json.Unmarshal(recorded, &state) == nil && policy != "" && !strings.EqualFold(state.Policy, policy) {
+		if movesPods(u.edit) != "" || json.Unmarshal(recorded, &state) == nil && policy != "" && !strings.EqualFold(state.Policy, policy) {
 			if err := os.RemoveAll(path); err != nil {
 				return err
 			}

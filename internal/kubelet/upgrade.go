@@ -32,11 +32,9 @@ type Upgrader struct {
 
 	client *kube.Client
 	target version.Version
-	// paths are the kubelet's files, and written holds the changes to them.
-	paths   []string
+	// edit is what was planned for the kubelet's files, and written holds what has been done to them.
+	edit    *overlay.KubeletEdit
 	written hostfs.Batch
-	// repins is true when those change how pods get CPUs or memory.
-	repins bool
 	// started is when the kubelet was last started.
 	started time.Time
 }
@@ -47,6 +45,9 @@ func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay) ([]plan.Step, e
 	u.target, u.written.BackUp = target, u.State.BackUp
 	settings, err := Observe(ctx, u.Machine, o)
 	if err != nil {
+		return nil, err
+	}
+	if u.edit, err = o.Kubelet(); err != nil {
 		return nil, err
 	}
 	if u.client, err = cluster.Connect(ctx, u.Kubeconfig, u.Timeout, u.Host.APIEndpoint); err != nil {
@@ -142,7 +143,7 @@ func (u *Upgrader) awaitControlPlane(ctx context.Context) (err error) {
 	return err
 }
 
-// migrate runs `kubeadm upgrade node` on a worker, keeping the kubelet settings that only this node has.
+// migrate runs `kubeadm upgrade node` on a worker. The overrides keep the node's own settings if the run is killed before its files are put back.
 func (u *Upgrader) migrate(ctx context.Context) (err error) {
 	if u.Tool, err = u.Kubeadm(ctx, u.Host.Program("kubeadm").Path, nil); err != nil {
 		return err
@@ -159,7 +160,7 @@ func (u *Upgrader) migrate(ctx context.Context) (err error) {
 	if err := errors.Join(err, kubeadm.CheckSkipPhases(upgrade.SkipPhases)); err != nil {
 		return err
 	}
-	return u.Tool.UpgradeNode(ctx, upgrade)
+	return u.Host.KeepKubeletFiles(func() error { return u.Tool.UpgradeNode(ctx, upgrade) })
 }
 
 func (u *Upgrader) nodePath() string { return "/api/v1/nodes/" + u.Host.Name }

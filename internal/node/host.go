@@ -16,6 +16,8 @@ import (
 	"github.com/kuberefit/kuberefit/internal/certs"
 	"github.com/kuberefit/kuberefit/internal/command"
 	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/kubeletconf"
+	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -82,7 +84,11 @@ func Inspect(ctx context.Context, binDir string) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	host.findKubeletSettings(service)
+	line, err := service.CommandLine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	host.findKubeletSettings(service, line)
 	if err := host.findPrograms(ctx, service, binDir); err != nil {
 		return nil, err
 	}
@@ -131,17 +137,18 @@ func (h *Host) Program(name string) binaries.Program {
 	return binaries.Program{Name: name}
 }
 
-func (h *Host) findKubeletSettings(service Service) {
-	h.KubeletConfig = service.Flag("config")
-	if h.KubeletConfig == "" { // The kubelet is down.
-		h.KubeletConfig = KubeadmKubeletDoc
-		if hostfs.IsRegular(kubesprayKubeletDoc) {
-			h.KubeletConfig = kubesprayKubeletDoc
-		}
+// findKubeletSettings goes by the running kubelet, and by its unit while it is down.
+func (h *Host) findKubeletSettings(service Service, line kubeletconf.CommandLine) {
+	usual := KubeadmKubeletDoc
+	if hostfs.IsRegular(kubesprayKubeletDoc) {
+		usual = kubesprayKubeletDoc
 	}
-	// The kubelet is the judge of its own file, and forgives more than we do.
-	file, _ := ReadConfig(h.KubeletConfig)
-	h.CRISocket = cmp.Or(service.Flag("container-runtime-endpoint"), file.Find(config.Kubelet).Text("containerRuntimeEndpoint"), defaultSocket())
+	h.KubeletConfig = cmp.Or(service.Flag("config"), line.Last("config"), usual)
+	var settings any
+	if sources, err := kubeletconf.Read(line, h.KubeletConfig); err == nil { // Whatever needs the settings reports the error.
+		settings = sources.Settings()
+	}
+	h.CRISocket = cmp.Or(service.Flag("container-runtime-endpoint"), merge.Text(merge.At("containerRuntimeEndpoint").Get(settings)), defaultSocket())
 }
 
 func defaultSocket() string {

@@ -2,9 +2,15 @@ package node
 
 import (
 	"context"
-	"reflect"
+	"errors"
+	"os"
+	"slices"
+	"time"
 
 	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/kubeletconf"
+	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/pkg/config"
 )
 
@@ -29,17 +35,41 @@ func (h *Host) KubeadmAt(ctx context.Context, source binaries.Source, dir string
 	return paths["kubeadm"], err
 }
 
+// KeepKubeletFiles runs kubeadm, and then puts back the kubelet's files as they were. kubeadm rewrites them from the ConfigMap,
+// where no plan shows it, no check sees it and no rollback undoes it. Its migrations of them are steps of the plan instead.
+func (h *Host) KeepKubeletFiles(kubeadm func() error) error {
+	if !h.KubeadmKubelet() {
+		return kubeadm()
+	}
+	return keeping([]string{KubeadmKubeletDoc, kubeletconf.KubeadmFlags}, kubeadm)
+}
+
+// keeping also restores the files' times, by which the running kubelet is known to be current.
+func keeping(paths []string, work func() error) (err error) {
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return !hostfs.IsRegular(path) }) {
+		info, errInfo := os.Stat(path)
+		text, errText := hostfs.Read(path)
+		if errInfo != nil || errText != nil {
+			return errors.Join(errInfo, errText)
+		}
+		defer func() {
+			err = errors.Join(err, hostfs.Write(path, text, info.Mode()), os.Chtimes(path, time.Time{}, info.ModTime()))
+		}()
+	}
+	return work()
+}
+
 // KubeletOverrides returns the settings in which the kubelet's file departs from the cluster's, when that file is
 // the one that kubeadm rewrites on every upgrade.
 func (h *Host) KubeletOverrides(clusterWide *config.Document) (map[string]any, error) {
 	if !h.KubeadmKubelet() || clusterWide == nil {
 		return nil, nil
 	}
-	file, err := ReadConfig(h.KubeletConfig)
+	file, err := kubeletconf.Read(kubeletconf.CommandLine{}, h.KubeletConfig)
 	if err != nil {
 		return nil, err
 	}
-	own, _ := file.Find(config.Kubelet).Get().(map[string]any)
+	own, _ := file.Merged().(map[string]any)
 	shared, _ := clusterWide.Get().(map[string]any)
 	delete(own, "containerRuntimeEndpoint") // kubeadm carries it over itself.
 	return departures(own, shared), nil
@@ -56,7 +86,7 @@ func departures(own, shared map[string]any) map[string]any {
 			continue
 		}
 		// kubeadm writes a duration that is not set as 0s.
-		if value != "0s" && !reflect.DeepEqual(value, shared[key]) {
+		if value != "0s" && !merge.Same(value, shared[key]) {
 			found[key] = value
 		}
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -60,4 +61,30 @@ func TestServiceFlag(t *testing.T) {
 	service := Service{Args: []string{"kubelet", "--config=/a", "--config-dir=/d", "--config", "/b", "--v"}}
 	assert.Equal(t, "/b", service.Flag("config"))
 	assert.Empty(t, service.Flag("v"))
+}
+
+func TestEnvironmentOfAUnit(t *testing.T) {
+	const unit = `# /lib/systemd/system/kubelet.service
+[Service]
+Environment=FORGOTTEN=1
+Environment=
+Environment="A=--a=10%% \
+# a comment inside
+--b" B=1
+#Environment=B=2
+EnvironmentFile=-/etc/default/kubelet
+`
+	assert.Equal(t, map[string]string{"A": "--a=10%  --b", "B": "1"}, environmentOf(unit))
+}
+
+func TestFilesAreKeptThroughAFailure(t *testing.T) {
+	path, then := filepath.Join(t.TempDir(), "config.yaml"), time.Unix(1e9, 0)
+	require.NoError(t, errors.Join(os.WriteFile(path, []byte("ours"), 0o600), os.Chtimes(path, then, then)))
+	err := keeping([]string{path, path + ".absent"}, func() error { return errors.Join(os.WriteFile(path, []byte("theirs"), 0o600), os.ErrClosed) })
+	require.ErrorIs(t, err, os.ErrClosed)
+	text, _ := os.ReadFile(path)
+	assert.Equal(t, "ours", string(text))
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, then, info.ModTime())
 }

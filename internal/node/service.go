@@ -27,7 +27,7 @@ type Service struct {
 
 var (
 	execPath = regexp.MustCompile(`(?m)^ExecStart=\{ path=(\S+) ; argv\[\]=\S+ ?(.*?) ; ignore_errors=`)
-	envFile  = regexp.MustCompile(`(?m)^EnvironmentFiles=(/\S+)`)
+	envFile  = regexp.MustCompile(`(?m)^EnvironmentFiles?=(/.*) \(ignore_errors=`)
 	mainPID  = regexp.MustCompile(`(?m)^MainPID=(\d+)`)
 )
 

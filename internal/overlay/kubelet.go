@@ -1,106 +1,203 @@
 package overlay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"regexp"
+	"reflect"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kuberefit/kuberefit/internal/envfile"
 	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/kubeletconf"
 	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/pkg/config"
 )
 
-// flagFile is the environment file that holds the operator's kubelet flags.
+// flagFile is what the kubelet would start with now.
 type flagFile struct {
-	*envfile.File
-	path string
-	// forNew is the variable that takes a flag which no variable has.
-	forNew string
+	kubeletconf.Sources
+	// asked names the flags that variables set. As in Kubespray, they beat the variables for the file.
+	asked []string
+	// runsInstalled is false while an interrupted or failed upgrade has left the earlier kubelet running.
+	runsInstalled bool
 }
 
-var unitVariable = regexp.MustCompile(`\$(\w+)`)
+// kubeadmMigrations are the flags that kubeadm takes out of its own file, by the minor version that does so.
+var kubeadmMigrations = map[string]int{"container-runtime": 26, "container-runtime-endpoint": 34, "pod-infra-container-image": 35}
 
 func (o *Overlay) readKubelet(ctx context.Context) error {
-	path := o.source.Host.KubeletConfig
-	text, err := os.ReadFile(path)
-	if err == nil {
-		o.site.Documents[inventory.Kubelet], err = inventory.ParseLeniently(text)
-	}
-	if _, isMap := o.site.Documents[inventory.Kubelet].(map[string]any); err == nil && !isMap {
-		err = errors.New("it is empty, or no mapping")
-	}
-	if err != nil {
-		return fmt.Errorf("the kubelet's configuration %s: %w", path, err)
-	}
 	service, err := node.KubeletService(ctx)
 	if err != nil {
 		return err
 	}
-	var variables []string
-	for _, match := range unitVariable.FindAllStringSubmatch(service.ArgsTemplate, -1) {
-		variables = append(variables, match[1])
-	}
-	// kubeadm's own file of flags is rewritten by its upgrades.
-	paths := slices.DeleteFunc(service.EnvironmentFiles, func(path string) bool { return strings.HasSuffix(path, "/kubeadm-flags.env") })
-	forNew := slices.IndexFunc(variables, func(name string) bool { return name == "KUBELET_ARGS" || name == "KUBELET_EXTRA_ARGS" })
-	if forNew < 0 || len(paths) == 0 {
-		if _, set := o.source.Variables["kubelet_custom_flags"]; set {
-			return errors.New("kubelet_custom_flags cannot be applied: the kubelet's unit takes neither $KUBELET_ARGS nor $KUBELET_EXTRA_ARGS from an EnvironmentFile")
-		}
-		return nil
-	}
-	o.flags = &flagFile{path: paths[len(paths)-1], forNew: variables[forNew]}
-	if text, err = os.ReadFile(o.flags.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	line, err := service.CommandLine(ctx)
+	if err != nil {
 		return err
 	}
-	o.flags.File = envfile.Parse(string(text), variables)
-	flags := []any{}
-	for _, flag := range o.flags.Flags() {
-		flags = append(flags, map[string]any{"name": flag.Name, "value": flag.Value})
+	sources, err := kubeletconf.Read(line, o.source.Host.KubeletConfig)
+	if err == nil {
+		o.offerKubelet(sources, service.Runs(o.source.Host.Program("kubelet").Path))
 	}
-	o.site.Documents[inventory.KubeletFlags] = map[string]any{"flags": flags}
-	return nil
+	return err
 }
 
-// KubeletPaths returns the files that the kubelet takes its settings from.
-func (o *Overlay) KubeletPaths() []string {
-	if o.flags == nil {
-		return []string{o.source.Host.KubeletConfig}
+// offerKubelet shows the variables the settings that take effect, wherever they come from.
+func (o *Overlay) offerKubelet(sources kubeletconf.Sources, runsInstalled bool) {
+	o.flags = &flagFile{Sources: sources, runsInstalled: runsInstalled}
+	o.site.Documents[inventory.KubeletFlags] = flagsTree(sources.Settable())
+	trial := o.site
+	trial.Version, trial.ServiceRanges = cmp.Or(trial.Version, o.source.Host.Program("kubelet").Version), func() (string, error) { return "", errors.ErrUnsupported }
+	if outcome, _ := o.source.Variables.Apply(trial, nil); outcome != nil { // The real merge reports what is wrong.
+		for _, touch := range outcome.Documents[inventory.KubeletFlags].Touches {
+			o.flags.asked = append(o.flags.asked, FlagOf(touch))
+		}
 	}
-	return []string{o.source.Host.KubeletConfig, o.flags.path}
+	o.site.Documents[inventory.Kubelet] = sources.Settings(o.flags.asked...)
 }
 
-// KubeletFiles returns those of them that must change.
-func (o *Overlay) KubeletFiles() ([]File, error) {
-	var files []File
-	if result := o.Documents[inventory.Kubelet]; result.Changed() {
-		content, err := yaml.Marshal(result.After)
+func flagsTree(flags []kubeletconf.Flag) any {
+	items := []any{}
+	for _, flag := range flags {
+		items = append(items, map[string]any{"name": flag.Name, "value": flag.Value})
+	}
+	return map[string]any{"flags": items}
+}
+
+// FlagOf returns the name of the kubelet's flag that a touch is for.
+func FlagOf(touch merge.Touch) string {
+	return kubeletconf.FlagName(strings.TrimPrefix(touch.Path.String(), "flags."))
+}
+
+// KubeletEdit is the way from the kubelet's present sources to the wanted ones.
+type KubeletEdit struct {
+	Present, Wanted kubeletconf.Sources
+	// Files are those that must change.
+	Files []File
+	// reasons says, by flag, why one goes that no variable names.
+	reasons map[string]string
+}
+
+// Kubelet returns what must change for the variables to take effect. On kubeadm's layout that is all that an upgrade changes.
+func (o *Overlay) Kubelet() (*KubeletEdit, error) {
+	edit := &KubeletEdit{Present: o.flags.Sources, Wanted: o.flags.Sources, reasons: map[string]string{}}
+	flags, settings := o.Documents[inventory.KubeletFlags], o.Documents[inventory.Kubelet]
+	for _, touch := range flags.Touches {
+		line, err := edit.Wanted.SetFlag(FlagOf(touch), Texts(touch.Path.Get(flags.After))...)
+		if err == nil {
+			edit.Wanted, err = edit.Wanted.With(line)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", touch.Variable, err)
+		}
+	}
+	for _, touch := range settings.Touches {
+		next, err := edit.Wanted.Set(touch.Path, touch.Path.Get(settings.After), o.flags.asked...)
+		if err != nil {
+			return nil, fmt.Errorf("%s would have no effect, since %w", touch.Variable, err)
+		}
+		edit.advance(next, o.Attribute(inventory.Kubelet, []config.Change{{Path: touch.Path.String()}}, strings.Clone)[0].Source)
+	}
+	upgrades := o.source.Host.Program("kubelet").Version != o.site.Version || !o.flags.runsInstalled
+	for _, flag := range edit.Wanted.Flags() {
+		since, migrates := kubeadmMigrations[flag.Name]
+		// The operator's own flag of that name is not kubeadm's to take.
+		if !upgrades || !migrates || o.site.Version.Minor() < since || slices.ContainsFunc(edit.Wanted.Flags(), func(other kubeletconf.Flag) bool {
+			return other.Name == flag.Name && !other.IsKubeadms()
+		}) || slices.Contains(o.flags.asked, flag.Name) {
+			continue
+		}
+		next, err := edit.Wanted.MoveToFile(flag.Name)
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, File{Path: o.source.Host.KubeletConfig, Content: content, Changes: o.Changes(inventory.Kubelet)})
+		edit.advance(next, fmt.Sprintf("as kubeadm 1.%d does", since))
 	}
-	result := o.Documents[inventory.KubeletFlags]
-	if !result.Changed() {
-		return files, nil
+	return edit, o.listKubeletFiles(edit)
+}
+
+func (e *KubeletEdit) advance(next kubeletconf.Sources, reason string) {
+	for _, change := range diffFlags(e.Wanted.Flags(), next.Flags()) {
+		e.reasons[strings.TrimPrefix(change.Path, "flags.")] = reason
 	}
-	edited := *o.flags.File
-	for _, touch := range result.Touches {
-		if wanted := touch.Path.Get(result.After); !merge.Same(wanted, touch.Path.Get(result.Before)) {
-			edited.Set(o.flags.forNew, strings.TrimPrefix(touch.Path.String(), "flags."), Texts(wanted)...)
+	e.Wanted = next
+}
+
+func diffTrees(before, after any) []config.Change {
+	// Trees come from JSON, so they convert.
+	old, _ := Document(before)
+	current, _ := Document(after)
+	return config.Diff(old, current)
+}
+
+func diffFlags(before, after []kubeletconf.Flag) []config.Change {
+	// An empty value overrides the file's, so it is not the same as none.
+	shown := func(flags []kubeletconf.Flag) any {
+		for i := range flags {
+			flags[i].Value = cmp.Or(flags[i].Value, `""`)
 		}
+		return flagsTree(flags)
 	}
-	changes := o.Changes(inventory.KubeletFlags)
-	for i := range changes {
-		changes[i].Path = "--" + strings.TrimPrefix(changes[i].Path, "flags.")
+	return diffTrees(shown(before), shown(after))
+}
+
+func (o *Overlay) listKubeletFiles(edit *KubeletEdit) error {
+	present := append(slices.Clone(edit.Present.Documents), edit.Present.Instance)
+	for i, document := range append(slices.Clone(edit.Wanted.Documents), edit.Wanted.Instance) {
+		var before any
+		if known := slices.IndexFunc(present, func(d kubeletconf.Document) bool { return d.Path == document.Path }); known >= 0 {
+			before = present[known].Tree
+		} else if found, err := edit.Present.With(edit.Wanted.CommandLine); err == nil {
+			before = found.Documents[i].Tree
+		}
+		if reflect.DeepEqual(before, document.Tree) {
+			continue
+		}
+		content, err := document.Render()
+		if err != nil {
+			return err
+		}
+		changes := diffTrees(before, document.Tree)
+		if len(changes) == 0 {
+			changes = []config.Change{{Path: "content", Before: "earlier", After: "new"}}
+		}
+		for j, change := range o.Attribute(inventory.Kubelet, changes, strings.Clone) {
+			for flag, reason := range edit.reasons {
+				if strings.HasPrefix(change.Path+".", kubeletconf.Field(flag)+".") {
+					changes[j].Source = cmp.Or(change.Source, reason)
+				}
+			}
+			if i > 0 {
+				changes[j].Path += " in " + document.Path
+			}
+		}
+		edit.Files = append(edit.Files, File{Path: document.Path, Content: content, Changes: changes})
 	}
-	return append(files, File{Path: o.flags.path, Content: []byte(edited.String()), Changes: changes}), nil
+	// The kubelet's own files come first, so that a run which is cut short loses no value that moves there from a flag.
+	changes := o.Attribute(inventory.KubeletFlags, diffFlags(edit.Present.Flags(), edit.Wanted.Flags()), strings.Clone)
+	for i, change := range changes {
+		name := strings.TrimPrefix(change.Path, "flags.")
+		changes[i].Path, changes[i].Source = "--"+name, cmp.Or(edit.reasons[name], change.Source)
+	}
+	for _, file := range slices.DeleteFunc(slices.Clone(edit.Wanted.Files), func(f envfile.File) bool { return slices.Contains(edit.Present.Files, f) }) {
+		edit.Files, changes = append(edit.Files, File{Path: file.Path, Content: []byte(file.Text), Changes: changes}), nil
+	}
+	return nil
+}
+
+// Changes returns those of all files.
+func (e *KubeletEdit) Changes() []config.Change {
+	var changes []config.Change
+	for _, file := range e.Files {
+		changes = append(changes, file.Changes...)
+	}
+	return changes
+}
+
+// Effect returns how the settings that take effect change. A value that only moves between sources is not among them.
+func (e *KubeletEdit) Effect() []config.Change {
+	return diffTrees(e.Present.Settings(), e.Wanted.Settings())
 }

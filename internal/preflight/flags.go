@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/command"
+	"github.com/kuberefit/kuberefit/internal/kubeletconf"
 )
 
 const askLimit = 30 * time.Second
@@ -36,19 +37,27 @@ func ask(ctx context.Context, path string, args []string, stop string) ([]compla
 			return complaints, err
 		}
 		var next complaint
-		if match := badGate.FindStringSubmatch(output); match != nil {
-			gate := match[1] + match[2]
-			next, args = complaint{gate, map[bool]string{true: "has no feature gate ", false: "has locked the feature gate "}[match[1] != ""] + gate}, withoutGate(args, gate)
-		} else if match := unknownFlag.FindStringSubmatch(output); match != nil {
-			next, args = complaint{"--" + match[1], "has no flag --" + match[1]}, withoutFlag(args, match[1])
-		} else if match := badValue.FindStringSubmatch(output); match != nil {
-			next, args = complaint{"--" + match[1], "does not take the value of --" + match[1]}, withoutFlag(args, match[1])
-		}
+		next, args = complaintIn(output, args)
 		if next.subject == "" || slices.Contains(complaints, next) {
 			return complaints, nil
 		}
 		complaints = append(complaints, next)
 	}
+}
+
+// complaintIn returns the one in a program's output, if any, and the arguments without its cause.
+func complaintIn(output string, args []string) (complaint, []string) {
+	if match := badGate.FindStringSubmatch(output); match != nil {
+		gate := match[1] + match[2]
+		return complaint{gate, map[bool]string{true: "has no feature gate ", false: "has locked the feature gate "}[match[1] != ""] + gate}, withoutGate(args, gate)
+	}
+	if match := unknownFlag.FindStringSubmatch(output); match != nil {
+		return complaint{"--" + match[1], "has no flag --" + match[1]}, withoutFlag(args, match[1])
+	}
+	if match := badValue.FindStringSubmatch(output); match != nil {
+		return complaint{"--" + match[1], "does not take the value of --" + match[1]}, withoutFlag(args, match[1])
+	}
+	return complaint{}, args
 }
 
 // run fails only if the program did not run to its end.
@@ -79,7 +88,7 @@ func withoutGate(args []string, gate string) []string {
 	var kept []string
 	for _, arg := range args {
 		if list, isGates := strings.CutPrefix(arg, "--feature-gates="); isGates {
-			arg = "--feature-gates=" + strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return strings.HasPrefix(strings.TrimSpace(item), gate+"=") }), ",")
+			arg = "--feature-gates=" + kubeletconf.WithoutGate(list, gate)
 		}
 		kept = append(kept, arg)
 	}

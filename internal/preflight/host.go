@@ -13,10 +13,8 @@ import (
 	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/certs"
 	"github.com/kuberefit/kuberefit/internal/controlplane"
-	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubelet"
-	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
@@ -34,8 +32,10 @@ const (
 // Host is a node and what is planned for it.
 type Host struct {
 	*controlplane.Machine
-	Overlay *overlay.Overlay
-	Kubelet kubelet.Observation
+	// Settings say which of kubeadm's checks are ignored. Without them kubeadm is not asked.
+	Settings *inventory.Settings
+	Overlay  *overlay.Overlay
+	Kubelet  kubelet.Observation
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation
 	// Source has the wanted version, whose programs may be fetched into StageDir.
@@ -51,6 +51,10 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	edit, err := h.Overlay.Kubelet()
+	if err != nil {
+		return nil, err
+	}
 	var found findings
 	upgrades := h.Host.Program("kubelet").Version != h.Source.Version
 	restartsKubelet := upgrades || len(h.Kubelet.Changes) > 0 || h.Kubelet.Stale != ""
@@ -58,7 +62,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		return len(pod.Changes) > 0 || pod.Stale != ""
 	})
 	h.checkCredentials(restartsKubelet, &found)
-	if !restartsKubelet && !restartsPods {
+	if !restartsKubelet && !restartsPods && !h.runsKubeadm() {
 		return found, nil
 	}
 	hasRoom := h.checkDisks(upgrades, &found)
@@ -72,13 +76,19 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		h.checkStrayManifests(&found)
 	}
 	if restartsKubelet {
-		h.checkKernel(&found)
+		h.checkKernel(edit.Wanted, &found)
 	}
 	if hasRoom && restartsPods {
 		h.checkComponents(ctx, &found)
 	}
-	if hasRoom && restartsKubelet && service.Running() {
-		h.checkKubelet(ctx, service, &found)
+	if hasRoom && restartsKubelet {
+		h.checkKubelet(ctx, edit, &found)
+	}
+	if hasRoom && h.runsKubeadm() {
+		h.checkSystem(ctx, &found)
+	}
+	if upgrades && h.Host.KubeadmKubelet() {
+		h.noteUndelivered(edit, &found)
 	}
 	return found, nil
 }
@@ -123,20 +133,6 @@ func (h Host) checkStrayManifests(found *findings) {
 		if name := m.Document().Text("metadata", "name"); slices.Contains(staticpod.Components, name) && entry.Name() != name+".yaml" {
 			found.refuse(plan.HostCheck, h.Host.Name, "%s is a second manifest for %s, and the kubelet may run either; move it out of the directory", path, name)
 		}
-	}
-}
-
-// checkKernel finds what a running kubelet puts up with and a starting one does not.
-func (h Host) checkKernel(found *findings) {
-	settings, flags := h.Overlay.Documents[inventory.Kubelet].After, h.Overlay.Documents[inventory.KubeletFlags].After
-	allows := func(field, flag string) bool {
-		return merge.At(field).Get(settings) == false || merge.Same(merge.At("flags").Flag(flag).Get(flags), []any{false})
-	}
-	if swaps, _ := os.ReadFile("/proc/swaps"); strings.Contains(strings.TrimSpace(string(swaps)), "\n") && !allows("failSwapOn", "fail-swap-on") {
-		found.refuse(plan.HostCheck, h.Host.Name, "swap is on, so the kubelet would not start again; run `swapoff -a`, or set kubelet_fail_swap_on: false")
-	}
-	if h.Source.Version.Minor() >= 35 && !hostfs.IsRegular("/sys/fs/cgroup/cgroup.controllers") && !allows("failCgroupV1", "fail-cgroupv1") {
-		found.refuse(plan.HostCheck, h.Host.Name, "kubelet %s refuses cgroup v1; boot with cgroup v2, or set kubelet_fail_cgroup_v1: false and add SystemVerification to kubeadm_ignore_preflight_errors", h.Source.Version)
 	}
 }
 

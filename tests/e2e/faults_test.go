@@ -102,7 +102,7 @@ func TestFaultsThatRollBack(t *testing.T) {
 
 	c.step("a bad kubelet configuration", func(t *testing.T, c cluster) {
 		before := c.kubeletSettings("cp1")
-		c.set(vars{"kubelet_image_gc_high_threshold": 200})
+		c.set(vars{"kubelet_image_gc_high_threshold": 200, "refit_waive": []string{"flags"}})
 		failure := c.failingPlaybook()
 		assert.Contains(t, failure, "imageGCHighThresholdPercent")
 		assert.Contains(t, failure, "runs with its earlier settings again")
