@@ -12,14 +12,22 @@ import (
 // Value returns a setting's value as it may be shown. The path is dotted, and names an item of a list by its name, as in
 // "spec.containers.etcd.env.GOMAXPROCS". A list or a mapping is given as JSON.
 //
-// Environment variables, HTTP headers and a kubeconfig's users are hidden unless they are known to be harmless.
-// Other settings are shown unless their name or their form says that they hold a secret.
+// Environment variables, HTTP headers, a kubeconfig's users and a command's operands are hidden unless they are known
+// to be harmless. Other settings are shown unless their name or their form says that they hold a secret.
 func Value(path, value string) string {
-	return (&walker{}).text(path, value)
+	return new(walker).text(path, value)
+}
+
+// Name returns the name of a setting as it may be shown. A slip such as "name: TOKEN=abc" puts the value there.
+func Name(name string) string {
+	if !strings.ContainsAny(name, "=: ") {
+		return name
+	}
+	return valueInName.ReplaceAllString(name, "${1}"+Hidden)
 }
 
 // Find returns the values in a decoded JSON or YAML document that are certainly secret, for [Text].
-// Those that [Value] hides only to be safe, such as a time zone, are left out.
+// Those that [Value] hides only to be safe, such as an unknown environment variable's, are left out.
 func Find(document any) []string {
 	var w walker
 	w.tree("", document)
@@ -29,9 +37,11 @@ func Find(document any) []string {
 }
 
 var (
-	secretPath = regexp.MustCompile(secretName + `$|(?i:(?:tokens|passwords|cookie|\.authorization|--key|Args\.key))$`)
-	// unlisted captures the name of something that is only shown if it is in known.
-	unlisted = regexp.MustCompile(`(?i)(?:^|\.)(?:env|extraEnvs|httpHeaders|headers|users\.(?:.*\.)?user)\.(.+)`)
+	valueInName = regexp.MustCompile(`(?s)^(.*?(?:=|` + secretName + `[: ])).+`)
+	secretKey   = regexp.MustCompile(`^(?:` + secretName + `|(?i:\w*(?:tokens|passwords|cookie)|authorization|--key))$`)
+
+	// unlisted captures the name of something that is only shown if it is in known. A value may have lost its name, too.
+	unlisted = regexp.MustCompile(`\.(?:(?:env|extraEnvs|httpHeaders|headers|user)\.|users\.[^.]+\.(?:user\.)?|value$)(.*)`)
 	known    = regexp.MustCompile(`^(?:` + strings.Join([]string{
 		`GO(?:MAXPROCS|MEMLIMIT|GC|DEBUG|TRACEBACK)|TZ|LANG|PATH|HOME|SSL_CERT_(?:FILE|DIR)|KUBECONFIG|(?i:(?:https?|all|no)_proxy)`,
 		`KUBERNETES_SERVICE_(?:HOST|PORT)|ETCD_(?:UNSUPPORTED_ARCH|QUOTA_BACKEND_BYTES|SNAPSHOT_COUNT|HEARTBEAT_INTERVAL|ELECTION_TIMEOUT)`,
@@ -40,13 +50,18 @@ var (
 		`(?i:accept|content-type|host|user-agent)`,
 		`client-certificate|exec\.(?:apiVersion|command)|auth-provider\.name`,
 	}, "|") + `)$|\.valueFrom\.`)
-	commandLine = regexp.MustCompile(`(?:^|\.)(?:command|args)$`)
+
 	// An unknown program's short flag may take anything: sh -c, curl -u, redis-cli -a.
 	takesSecret = regexp.MustCompile(`^(?:-[A-Za-z]|--?` + secretName + `|--(?:user|header))$`)
-	address     = regexp.MustCompile(`(?i)(?:proxy|url|server|endpoints?)$`)
-	userinfo    = regexp.MustCompile(`^(?:\w+://)?(?s:(.+))@`)
+	plainWord   = regexp.MustCompile(`^(?:[./]*[a-z][a-z/.-]*|\d{1,5})$`)
+
+	addressKey = regexp.MustCompile(`(?i)(?:(?:https?|all)_proxy|^proxy|url(?:Prefix)?|server|endpoints?)$`)
+	inAddress  = []*regexp.Regexp{
+		// Where the host is missing, what stands in place of a port is the password.
+		regexp.MustCompile(`(?s)^(?:\w+://)?(?:(.+)@|([\w.-]+:\d*[^\d/,$].*))`),
+		regexp.MustCompile(`(?s)\?(.+)`),
+	}
 	// Some receivers of webhooks take their key as a part of the path.
-	webhook     = regexp.MustCompile(`(?:cluster\.server|urlPrefix)$`)
 	longSegment = regexp.MustCompile(`[^/]/([^/?\s]{20,})`)
 )
 
@@ -58,6 +73,9 @@ func (w *walker) tree(path string, value any) any {
 	case map[string]any:
 		shown := make(map[string]any, len(value))
 		for key, item := range value {
+			if item == nil { // YAML makes a key of an unquoted value that is in braces.
+				key = w.text(path, key)
+			}
 			shown[Name(key)] = w.tree(path+"."+key, item)
 		}
 		return shown
@@ -79,78 +97,88 @@ func (w *walker) tree(path string, value any) any {
 }
 
 func (w *walker) item(path string, list []any, i int) any {
-	switch item := list[i].(type) {
-	case map[string]any:
-		name, isNamed := item["name"].(string)
-		if !isNamed {
-			break
-		}
-		shown := map[string]any{"name": Name(name)}
-		for key, field := range item {
-			if key == "value" {
-				shown[key] = w.tree(path+"."+name, field)
-			} else if key != "name" {
-				shown[key] = w.tree(path+"."+name+"."+key, field)
-			}
-		}
-		return shown
-	case string:
-		if !commandLine.MatchString(path) {
-			break
-		}
-		if name, value, isPair := strings.Cut(item, "="); isPair && strings.HasPrefix(name, "-") {
-			return name + "=" + w.text(path+"."+name, value)
-		}
-		if before, _ := list[max(0, i-1)].(string); i > 0 && takesSecret.MatchString(before) && !strings.HasPrefix(item, "-") && !harmless(item) {
-			w.text(path+"."+before, item) // It notes what is certain.
-			return Hidden
+	if word, isText := list[i].(string); isText && isCommandLine(path) {
+		before, _ := list[max(0, i-1)].(string)
+		return w.word(path, before, word)
+	}
+	item, _ := list[i].(map[string]any)
+	name, _ := item["name"].(string)
+	if name == "" {
+		return w.tree(path, list[i])
+	}
+	shown := map[string]any{"name": Name(name)}
+	for key, field := range item {
+		if key == "value" && len(item) == 2 {
+			shown[key] = w.tree(path+"."+name, field)
+		} else if key != "name" {
+			shown[key] = w.tree(path+"."+name+"."+key, field)
 		}
 	}
-	return w.tree(path, list[i])
+	return shown
+}
+
+func isCommandLine(path string) bool { return lastKey(path) == "command" || lastKey(path) == "args" }
+
+func lastKey(path string) string { return path[strings.LastIndex(path, ".")+1:] }
+
+// word shows one word of a command line.
+func (w *walker) word(path, before, word string) string {
+	name, value, hasValue := strings.Cut(word, "=")
+	switch isFlag := strings.HasPrefix(word, "-"); {
+	case isFlag && hasValue:
+		return Name(name) + "=" + w.text(path+"."+name, value)
+	case isFlag:
+		return Name(word)
+	case !strings.HasPrefix(before, "-") || strings.Contains(before, "="):
+		return w.text(path, word)
+	}
+	if shown := w.text(path+"."+before, word); harmless(word) || !takesSecret.MatchString(before) {
+		return shown
+	}
+	return Hidden
 }
 
 func (w *walker) text(path, value string) string {
+	key := lastKey(path)
 	var nested any
 	switch {
 	case harmless(value):
 		return value
-	case secretPath.MatchString(path):
+	case secretKey.MatchString(key):
 		w.found = append(w.found, value)
 		return Hidden
 	case strings.ContainsAny(value[:1], "[{") && json.Unmarshal([]byte(value), &nested) == nil && !isUnlisted(path):
-		masked := w.tree(path, nested)
-		if reflect.DeepEqual(masked, nested) {
+		shown := w.tree(path, nested)
+		if reflect.DeepEqual(shown, nested) {
 			return value
 		}
-		encoded, _ := json.Marshal(masked) // It came from JSON.
+		encoded, _ := json.Marshal(shown) // It came from JSON.
 		return string(encoded)
 	}
 	var forms []*regexp.Regexp
-	if address.MatchString(path) {
-		forms = append(forms, userinfo)
+	if strings.ContainsAny(value, ":=@? ") || strings.Contains(value, "eyJ") { // Most values are one plain word.
+		if addressKey.MatchString(key) {
+			forms = inAddress
+		}
+		if strings.HasSuffix(path, "cluster.server") || key == "urlPrefix" {
+			forms = append(slices.Clone(forms), longSegment)
+		}
+		forms = slices.Concat(forms, credentialShapes)
 	}
-	if webhook.MatchString(path) {
-		forms = append(forms, longSegment)
-	}
-	for _, shape := range append(forms, credentialShapes...) {
+	for _, shape := range forms {
 		for _, span := range spans(value, shape) {
 			w.found = append(w.found, value[span[0]:span[1]])
 		}
 		value = hide(value, shape)
 	}
-	// A list of "NAME=value" is no valid environment, but people write it.
-	if isUnlisted(path) || strings.HasSuffix(path, ".env") || strings.HasSuffix(path, "extraEnvs") {
+	// "NAME=value" is no valid item of an environment, but people write it.
+	if isUnlisted(path) || (key == "env" || key == "extraEnvs") && strings.Contains(value, "=") || isCommandLine(path) && !plainWord.MatchString(value) {
 		return Hidden
 	}
 	return hideYAML(value)
 }
 
 func isUnlisted(path string) bool {
-	name := unlisted.FindStringSubmatch(path)
-	return name != nil && !known.MatchString(name[1])
+	name := unlisted.FindStringSubmatch("." + path)
+	return name != nil && !known.MatchString(name[1]) && !strings.HasSuffix(path, "taints.value") && !strings.HasSuffix(path, "tolerations.value")
 }
-
-var valueInName = regexp.MustCompile(`(?s)^(.*?(?:=|` + secretName + `[: ])).+`)
-
-// Name returns the name of a setting as it may be shown. A slip such as "name: TOKEN=abc" puts the value there.
-func Name(name string) string { return valueInName.ReplaceAllString(name, "${1}"+Hidden) }
