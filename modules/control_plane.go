@@ -78,6 +78,9 @@ func observeControlPlane(ctx context.Context, call *module.Call, n *controlplane
 	if err == nil {
 		err = n.UseKubeadm(ctx, path)
 	}
+	if err == nil {
+		err = n.WarnOfUnknownFields(ctx, laid)
+	}
 	if err != nil {
 		return module.Result{}, err
 	}

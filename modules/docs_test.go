@@ -111,6 +111,9 @@ func disagreements(prefix string, options reflect.Value, docs map[string]optionD
 		if required := slices.Contains(rules, "required"); required != doc.Required {
 			report("required is %t, documented as %t", required, doc.Required)
 		}
+		if isPath := slices.Contains(rules, "path"); isPath != (doc.Type == "path") && options.Type() != reflect.TypeFor[nodeInfoOptions]() {
+			report("being a path is %t, documented as type %s", isPath, doc.Type)
+		}
 		var choices []string
 		for _, rule := range rules {
 			if list, ok := strings.CutPrefix(rule, "choices="); ok {

@@ -176,10 +176,11 @@ func requireNoMarker(t *testing.T, input string, outputs ...any) {
 	}
 }
 
-// variantsOf returns an input as it is, and then with one or two of the slips that people and templates make.
+// variantsOf returns an input as it is, then with the best-known slips, then with one or two at random.
 func variantsOf(input string, count int) []string {
 	random := rand.New(rand.NewPCG(11, uint64(len(input))))
-	all := []string{plant(input)}
+	_, again, _ := strings.Cut(input, "\n")
+	all := []string{plant(input), plant(input + again), plant(strings.ReplaceAll(input, ": MARK", ": *MARK")), plant(strings.ReplaceAll(input, ": MARK", ": {{ MARK }}"))}
 	for range count {
 		text := damage(random, input)
 		if random.IntN(3) == 0 {

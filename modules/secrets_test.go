@@ -135,7 +135,7 @@ func TestNoModuleShowsASecret(t *testing.T) {
 		"kube_vip_kubeconfig": {"", podInput, "manifest"}, "kubeadm_upgrade": {kubeadmHead, kubeadmInput, "config"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, text := range variantsOf(c.input, 15) {
+			for _, text := range variantsOf(c.input, 10) {
 				options := map[string]any{c.option: saved(t, dir, name, c.head+text)}
 				if c.option == "kubeconfig" {
 					options["name"] = "w1"

@@ -63,9 +63,7 @@ func keepInStep(o *overlay.Overlay, own *config.Document, target version.Version
 	if file.Find(config.Cluster) == nil {
 		return file, nil
 	}
-	for doc, kind := range map[inventory.Doc]config.Kind{
-		inventory.Cluster: config.Cluster, inventory.Init: config.Init, inventory.Upgrade: config.Upgrade, inventory.Proxy: config.KubeProxy, inventory.SharedKubelet: config.Kubelet,
-	} {
+	for kind, doc := range kubeadmDocs {
 		wanted, err := o.Wanted(doc)
 		if doc == inventory.Cluster {
 			wanted = own

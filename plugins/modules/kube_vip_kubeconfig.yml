@@ -35,7 +35,7 @@ DOCUMENTATION:
     manifest:
       description:
         - kube-vip's static pod manifest, which must exist. The host path of its kubeconfig volume is set to the choice.
-          The file is replaced atomically and keeps every other byte, its mode and its owner.
+          The file is replaced atomically and keeps every other byte, its mode, its owner and its extended attributes.
         - Once kubeadm has run, the task fails rather than switch to a file that is missing.
         - A change makes the kubelet restart kube-vip, which can move the address. The module does not wait for that.
       type: path

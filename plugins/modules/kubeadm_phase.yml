@@ -37,6 +37,7 @@ DOCUMENTATION:
     config:
       description:
         - The kubeadm configuration file. Without one, the phases above use the cluster's stored configuration.
+        - A field or a kind that kubeadm does not know is refused. Of two equal keys the last counts, with a warning.
         - The upgrade commands read only its UpgradeConfiguration. C(upgrade apply) takes the version from there, or else
           kubeadm's own.
       type: path
@@ -81,7 +82,7 @@ EXAMPLES: |
 
 RETURN:
   restarted:
-    description: The components and addons that the phase restarts.
+    description: The components and addons that the phase restarts. After a failure, those that it did restart.
     type: list
     elements: str
     returned: always

@@ -33,6 +33,7 @@ DOCUMENTATION:
       description:
         - This node's kubeadm configuration, in v1beta3 or v1beta4. Each document in it is the whole desired state of its kind.
         - Where the file has no Cluster, Kubelet or KubeProxy document, or there is no file, the stored one is kept.
+        - A field or a kind that kubeadm does not know is refused. Of two equal keys the last counts, with a warning.
         - Its UpgradeConfiguration supplies the defaults of the options below.
         - A C(controlPlaneEndpoint) that is the node's own address, and external etcd client files named after the node, apply
           to this node only. The ConfigMap keeps the values that it has.
@@ -111,7 +112,7 @@ RETURN:
     returned: always
     sample: ["cp1: upload-config kubeadm-config", "cp1: restart kube-apiserver"]
   restarted:
-    description: The components and addons that those steps restart.
+    description: The components and addons that those steps restart, and any that a failed step restarted.
     type: list
     elements: str
     returned: always
