@@ -14,6 +14,7 @@ const actAsModule = "KUBEREFIT_TEST_ACT_AS_MODULE"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(actAsModule) != "" {
+		handlers["stage_only"] = stageOnly
 		main()
 	}
 	m.Run()

@@ -14,7 +14,7 @@ import (
 type overlayOptions struct {
 	settingsOptions
 	Overlay    inventory.Overlay    `json:"overlay"`
-	Unresolved inventory.Unresolved `json:"unresolved"`
+	Unresolved inventory.Unresolved `json:"unresolved" module:"public"`
 	Peers      []string             `json:"peers"`
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/kubetest"
@@ -22,6 +24,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
@@ -152,6 +155,48 @@ func TestNoModuleShowsASecret(t *testing.T) {
 			requireNoMarker(t, url, answer)
 		}
 	})
+}
+
+// stageOnly is the download of node_stage without its node. The process that acts as a module offers it.
+func stageOnly(ctx context.Context, call *module.Call) (module.Result, error) {
+	options := settingsDefaults
+	if err := call.Options(&options); err != nil {
+		return module.Result{}, err
+	}
+	dir := options.Settings.LocalReleaseDir
+	_, _, err := binaries.Stage(ctx, dir, options.Settings.Source(version.MustParse("1.34.3")), binaries.Program{Name: "kubeadm", Path: dir + "/installed"})
+	return module.Result{}, err
+}
+
+func TestAFailedDownloadShowsNoSecret(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	for _, form := range []string{"http://me:MARK@%s", "http://MARK@%s", "http://%s/?sig=MARK", "http://me:MARK%%zz@%s", "http://me:MARK MARK@%s", "me:MARK@%s"} {
+		for _, variable := range []string{"dl_k8s_io_url", "kubeadm_download_url", "http_proxy"} {
+			url := plant(fmt.Sprintf(form, host))
+			settings := map[string]any{"dl_k8s_io_url": server.URL, "local_release_dir": t.TempDir()}
+			settings[variable] = url
+			answer := previewOf(t, "stage_only", map[string]any{"settings": settings})
+			assert.Equal(t, true, answer["failed"], url)
+			assert.Regexp(t, "404|"+variable, answer["msg"])
+			requireNoMarker(t, url, answer)
+		}
+	}
+}
+
+func TestEndlessFilesAreRefused(t *testing.T) {
+	for name, option := range map[string]string{
+		"kubeadm_upgrade": "config", "kubeadm_phase": "config", "kube_vip_kubeconfig": "manifest", "node_taint": "kubeconfig", "node_drain": "kubeconfig",
+	} {
+		options := map[string]any{option: "/dev/zero"}
+		if option == "kubeconfig" {
+			options["name"] = "w1"
+		} else if name == "kubeadm_phase" {
+			options["phase"] = "preflight"
+		}
+		assert.Contains(t, previewOf(t, name, options)["msg"], "/dev/zero is not a regular file", name)
+	}
 }
 
 func TestKubeadmShowsNoSecret(t *testing.T) {

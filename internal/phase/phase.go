@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/command"
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/hostfs"
+	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/pkg/config"
@@ -226,6 +228,10 @@ func (w *Work) asGiven(usage kubeadm.Usage) error {
 	}
 	// With no flag kubeadm finds kubelet.conf on a worker, and at `init` gives admin.conf its rights.
 	if usage.Takes("kubeconfig") && w.request.Kubeconfig != node.AdminConf {
+		// kubeadm would read a device without end. An absent file is for kubeadm to judge, since an earlier task may write it.
+		if _, err := kube.LoadKubeconfig(w.request.Kubeconfig); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 		args = append(args, w.Tool.KubeconfigArgs()...)
 	}
 	w.add(func(ctx context.Context) error {

@@ -106,7 +106,25 @@ func syntaxError(err error, data []byte) error {
 	case strings.HasPrefix(text, "found ") || strings.HasPrefix(text, "did not") || strings.HasSuffix(text, "in this context") && !strings.HasPrefix(text, "line "):
 		text = "line 1: " + text // The scanner leaves out the first line's number.
 	}
-	return errors.New(text)
+	return errors.New(text + invisibleCause(text, data))
+}
+
+// invisibleCause looks at the line of a syntax error, and those beside it, for what an editor does not show.
+func invisibleCause(message string, data []byte) string {
+	var line int
+	if _, err := fmt.Sscanf(message, "line %d:", &line); err != nil {
+		return ""
+	}
+	lines := bytes.Split(data, []byte("\n"))
+	for i := max(0, line-2); i < min(len(lines), line+1); i++ {
+		if bytes.HasPrefix(bytes.TrimLeft(lines[i], " -"), []byte("\t")) {
+			return fmt.Sprintf(" (line %d is indented with a tab)", i+1)
+		}
+		if bytes.ContainsRune(lines[i], '\u00a0') {
+			return fmt.Sprintf(" (line %d has a no-break space)", i+1)
+		}
+	}
+	return ""
 }
 
 var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'.*'`)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -92,7 +93,9 @@ func (a answer) write(out io.Writer, call *Call) error {
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	m := masker{stated: call.secrets, found: mask.Find(call.options)}
+	searched := maps.Clone(call.options)
+	maps.DeleteFunc(searched, func(name string, _ any) bool { return slices.Contains(call.public, name) })
+	m := masker{stated: call.secrets, found: mask.Find(searched)}
 	for key, value := range a {
 		// A failure's message is not the handler's own text.
 		if call.verbatim && (key == "diff" || key == "msg" && a["failed"] == false) {

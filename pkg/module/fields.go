@@ -41,8 +41,8 @@ func fieldsOf(target reflect.Value) []field {
 }
 
 type rules struct {
-	required, secret, path bool
-	choices                []string
+	required, secret, public, path bool
+	choices                        []string
 }
 
 func parseRules(tag string) (rules, error) {
@@ -53,6 +53,8 @@ func parseRules(tag string) (rules, error) {
 			parsed.required = true
 		case rule == "secret":
 			parsed.secret = true
+		case rule == "public":
+			parsed.public = true
 		case rule == "path":
 			parsed.path = true
 		case isChoices:

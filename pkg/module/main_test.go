@@ -77,6 +77,15 @@ func TestDataIsNeverAltered(t *testing.T) {
 	}
 }
 
+func TestAPublicOptionIsNotSearched(t *testing.T) {
+	answer := ask(t, `{"why": {"password": "it is undefined"}}`, func(_ context.Context, call *Call) (Result, error) {
+		return Result{Msg: "it is undefined"}, call.Options(&struct {
+			Why map[string]string `json:"why" module:"public"`
+		}{})
+	})
+	assert.Contains(t, answer, "it is undefined")
+}
+
 func TestNoLogDropsWarnings(t *testing.T) {
 	answer := ask(t, `{"_ansible_no_log": true}`, func(_ context.Context, call *Call) (Result, error) {
 		call.Warn("private")

@@ -30,6 +30,8 @@ type Call struct {
 	mutex    sync.Mutex
 	warnings []string
 	secrets  []string
+	// public names the options that are not searched for secrets.
+	public []string
 }
 
 // Warn adds a warning to the answer. A repeated warning is shown once.

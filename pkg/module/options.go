@@ -17,6 +17,7 @@ import (
 //
 //	required     the option must be given, and not as ""
 //	secret       its value is masked in the whole answer
+//	public       it holds no secret, whatever the names in it suggest
 //	path         $NAME, ${NAME} and a leading ~ or ~user are expanded, as for Ansible's type of that name
 //	choices=a|b  its value, or each item of a list, must be one of these
 //
@@ -31,12 +32,16 @@ func (c *Call) Options(into any) error {
 	var d decoder
 	err := d.decode(c.options, into)
 	c.Secret(d.secrets...)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.public = append(c.public, d.public...)
 	return err
 }
 
 type decoder struct {
 	ignoreUnknown bool
 	secrets       []string
+	public        []string
 	problems      []error
 }
 
@@ -74,6 +79,9 @@ func (d *decoder) fillField(path string, value any, field field) {
 	if err != nil {
 		d.fail(path, err)
 		return
+	}
+	if rules.public {
+		d.public = append(d.public, path)
 	}
 	if rules.secret {
 		d.secrets = append(d.secrets, scalarsIn(value)...)
