@@ -1,6 +1,7 @@
 package addons
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -164,4 +165,13 @@ func proxyProgress(d *appsv1.DaemonSet) progress {
 		done: max(0, status.UpdatedNumberScheduled-status.NumberUnavailable), total: status.DesiredNumberScheduled,
 		settled: status.ObservedGeneration >= d.Generation && status.UpdatedNumberScheduled >= status.DesiredNumberScheduled,
 	}
+}
+
+// ProxyPod returns the name of the pod in which kube-proxy runs on a node.
+func ProxyPod(ctx context.Context, client *kube.Client, node string) (string, error) {
+	pods, err := kube.List[corev1.Pod](ctx, client, podsPath, kube.Selector{Labels: "k8s-app=kube-proxy", Fields: "spec.nodeName=" + node})
+	if len(pods) == 0 {
+		return "", cmp.Or(err, fmt.Errorf("it does not run on %s", node))
+	}
+	return pods[0].Name, err
 }

@@ -1,14 +1,22 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/addons"
 	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/internal/cri"
+	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/merge"
+	"github.com/kuberefit/kuberefit/internal/rehearsal"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -17,35 +25,88 @@ import (
 // fetchLimit is short, since a site that serves only images does without this check.
 const fetchLimit = 5 * time.Minute
 
-// checkComponents shows each manifest that changes to the program that will run it.
+var errNotRunning = errors.New("it is not running")
+
+// checkComponents shows each component that is to restart, and kube-proxy, the settings that it will start with.
 func (h Host) checkComponents(ctx context.Context, found *findings) {
+	if h.ControlPlane == nil {
+		return
+	}
+	files, _ := h.Overlay.Files() // The observation was made from them.
 	for _, pod := range h.ControlPlane.Cluster.Nodes[0].ControlPlane.StaticPods {
-		next := h.ControlPlane.Rendered(pod.Name)
-		if len(pod.Changes) == 0 || pod.Name == staticpod.KubeVIP || len(next.Command()) == 0 {
+		next, present := h.ControlPlane.Rendered(pod.Name), h.Present[pod.Name]
+		if !h.changes(pod) && pod.Stale == "" || pod.Name == staticpod.KubeVIP || len(next.Command()) == 0 {
 			continue
 		}
 		if pod.Name == staticpod.Etcd && next.Flag("feature-gates") != "" && !next.Version().IsZero() && next.Version().Less(version.MustParse("3.6.0")) {
 			found.refuse(plan.EtcdCheck, h.Host.Name, "kubeadm %s writes flags that etcd %s lacks; set etcd_version to a 3.6 release", h.Source.Version, next.Version())
 			continue
 		}
-		if pod.Name == staticpod.APIServer && locksOutProbes(next) && !locksOutProbes(h.Present[pod.Name]) {
+		if pod.Name == staticpod.APIServer && locksOutProbes(next) && !locksOutProbes(present) {
 			found.refuse(plan.FlagsCheck, h.Host.Name, "with anonymous authentication off the kubelet's probes fail, and it would keep killing the API server; patch the probes, or allow only their paths with kube_apiserver_authentication_config_anonymous")
 		}
-		path, err := h.programOf(ctx, pod.Name, next)
-		var complaints, more []complaint
-		if err == nil && path != "" {
-			complaints, err = ask(ctx, path, next.Command()[1:], "--version")
+		t := newTrial(pod, present, next, files)
+		unavailable := h.findBinaries(ctx, &t)
+		refusals, err := t.run(ctx)
+		for _, refusal := range refusals {
+			found.refuse(plan.FlagsCheck, h.Host.Name, "%s %s %s", pod.Name, next.Version(), refusal)
 		}
-		if err == nil && path != "" && pod.Name == staticpod.APIServer {
-			more, err = unknownPlugins(ctx, path, next.Flags())
-		}
-		if err != nil {
-			found.warn(plan.FlagsCheck, h.Host.Name, "unverified: the flags of %s %s (%s); a component that rejects them is rolled back", pod.Name, next.Version(), firstLine(err))
-		}
-		for _, each := range append(complaints, more...) {
-			found.refuse(plan.FlagsCheck, h.Host.Name, "%s %s %s; correct the variable that sets it, or name it in refit_prune if none does", pod.Name, next.Version(), each.text)
+		if err = cmp.Or(unavailable, err); err != nil && h.changes(pod) {
+			h.unverified(found, pod.Name, next.Version(), err)
 		}
 	}
+	h.checkProxy(ctx, found)
+}
+
+// changes reports whether a static pod's manifest changes, or a file that it reads.
+func (h Host) changes(pod plan.StaticPod) bool {
+	files := h.ControlPlane.Cluster.Nodes[0].ControlPlane.Files
+	return len(pod.Changes) > 0 || slices.ContainsFunc(files, func(file plan.File) bool { return slices.Contains(file.Readers, pod.Name) })
+}
+
+func (h Host) unverified(found *findings, name string, release version.Version, err error) {
+	found.warn(plan.FlagsCheck, h.Host.Name, "unverified: the settings of %s %s (%s); a component that rejects them is rolled back", name, release, firstLine(err))
+}
+
+// checkProxy runs on one node, since all have the same settings.
+func (h Host) checkProxy(ctx context.Context, found *findings) {
+	all := h.ControlPlane.Cluster.Addons
+	i := slices.IndexFunc(all, func(addon plan.Addon) bool { return addon.Name == addons.KubeProxy && len(addon.Changes) > 0 })
+	settings, _ := h.Overlay.Wanted(inventory.Proxy) // The observation was made from it.
+	if i < 0 || settings == nil || !h.FetchComponents {
+		return
+	}
+	var binary, reason string
+	var err error
+	if j := slices.IndexFunc(all[i].Changes, isImage); j >= 0 && cri.TagVersion(all[i].Changes[j].Before) != h.Source.Version {
+		binary, err = h.fetchComponent(ctx, addons.KubeProxy)
+	} else {
+		binary, err = h.runningProxy(ctx)
+	}
+	if err == nil {
+		reason, err = rehearsal.Proxy(ctx, binary, settings)
+	}
+	if err != nil {
+		h.unverified(found, addons.KubeProxy, h.Source.Version, err)
+	} else if reason != "" {
+		found.refuse(plan.FlagsCheck, h.Host.Name, "kube-proxy %s %s; %s", h.Source.Version, reason, remedy(reason, editsOf("", all[i].Changes)))
+	}
+}
+
+func (h Host) runningProxy(ctx context.Context) (string, error) {
+	pod, err := addons.ProxyPod(ctx, h.Pods.Credentials, h.Host.Name)
+	if err != nil {
+		return "", err
+	}
+	starts, err := h.Runtime.Containers(ctx, "kube-system", pod, addons.KubeProxy)
+	if len(starts) == 0 || !starts[0].Running {
+		return "", cmp.Or(err, errNotRunning)
+	}
+	details, err := h.Runtime.Inspect(ctx, starts[0].ID)
+	if err != nil {
+		return "", err
+	}
+	return binaryOf(details.PID, addons.KubeProxy)
 }
 
 func locksOutProbes(apiServer *staticpod.Manifest) bool {
@@ -58,18 +119,39 @@ func firstLine(err error) string {
 	return line
 }
 
-// programOf returns "" for a new version that is not this host's to ask. etcd has no download beside the others.
-func (h Host) programOf(ctx context.Context, name string, next *staticpod.Manifest) (string, error) {
-	if present := h.Present[name]; present != nil && present.Version() == next.Version() {
-		process, err := h.Pods.Process(ctx, present)
-		if process == nil || process.PID == 0 {
-			return "", errors.Join(err, errors.New("it is not running"))
+// findBinaries leaves a trial without one for a new version that is not this host's to ask.
+func (h Host) findBinaries(ctx context.Context, t *trial) (err error) {
+	name, stopped := t.pod.Name, errNotRunning
+	if t.present.Manifest != nil {
+		if process, _ := h.Pods.Process(ctx, t.present.Manifest); process != nil { // The runtime has a check of its own.
+			t.present.Binary, stopped = binaryOf(process.PID, name)
+			t.present.Image = fmt.Sprintf("/proc/%d/root", process.PID)
+			stale, err := h.Pods.Stale(ctx, t.present.Manifest)
+			t.current = stale == "" || err != nil
 		}
-		return fmt.Sprintf("/proc/%d/exe", process.PID), nil
 	}
-	if !h.FetchComponents || name == staticpod.Etcd {
-		return "", nil
+	t.next.Image = t.present.Image
+	switch {
+	case t.sameVersion():
+		t.next.Binary, err = t.present.Binary, stopped
+	case name == staticpod.Etcd: // It has no download beside the others.
+		t.next.Binary = t.present.Binary
+	case h.FetchComponents:
+		t.next.Binary, err = h.fetchComponent(ctx, name)
 	}
+	return err
+}
+
+// binaryOf does not take a wrapper, such as a shell, for the component.
+func binaryOf(pid int, name string) (string, error) {
+	path := fmt.Sprintf("/proc/%d/exe", pid)
+	if target, _ := os.Readlink(path); !strings.HasPrefix(filepath.Base(target), name) {
+		return "", errors.New("its process was not found")
+	}
+	return path, nil
+}
+
+func (h Host) fetchComponent(ctx context.Context, name string) (string, error) {
 	source := h.Source
 	if mirror, isCustom := strings.CutSuffix(source.URLs["kubeadm"], "/kubeadm"); isCustom {
 		source.URLs = map[string]string{name: mirror + "/" + name}
