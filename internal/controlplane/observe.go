@@ -72,6 +72,9 @@ func (n *Node) Observe(ctx context.Context, d *Desired) (*Observation, error) {
 	if err == nil {
 		o.Cluster.Addons, err = n.Addons(d).Observe(ctx)
 	}
+	if err == nil && slices.ContainsFunc(o.Cluster.Addons, func(addon plan.Addon) bool { return addon.Name == addons.CoreDNS && len(addon.Changes) > 0 }) {
+		err = d.namePatches(checkCoreDNSPatches(ctx, *n.Tool, d.Local))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func renderPatched(ctx context.Context, tool *kubeadm.Tool, local config.File) (
 	if patchProblem(rendered, err) == "" {
 		return rendered, nil
 	}
-	if fault := findPatch(ctx, tool, local, patchProblem); fault != nil {
+	if fault := findPatch(ctx, local, func(trial config.File) string { return patchProblem(tool.Render(ctx, trial)) }); fault != nil {
 		return nil, fault
 	}
 	return rendered, err
@@ -60,7 +60,7 @@ func patchProblem(rendered staticpod.Set, err error) string {
 
 // findPatch adds the patches one by one, in kubeadm's order, and returns the one from which on there is a problem.
 // It returns nil when there is one without any patch.
-func findPatch(ctx context.Context, tool *kubeadm.Tool, local config.File, problemOf func(staticpod.Set, error) string) error {
+func findPatch(ctx context.Context, local config.File, problemOf func(config.File) string) error {
 	dir := local.Find(config.Init).Text("patches", "directory")
 	entries, _ := os.ReadDir(dir) // kubeadm reports a missing one.
 	if len(entries) == 0 {
@@ -75,7 +75,7 @@ func findPatch(ctx context.Context, tool *kubeadm.Tool, local config.File, probl
 	if err := local.Find(config.Init).Set(trial, "patches", "directory"); err != nil {
 		return err
 	}
-	if problemOf(tool.Render(ctx, local)) != "" {
+	if problemOf(local) != "" {
 		return nil
 	}
 	var fault error
@@ -91,7 +91,7 @@ func findPatch(ctx context.Context, tool *kubeadm.Tool, local config.File, probl
 			return err
 		}
 		// A later patch may put right what an earlier one did.
-		if problem := problemOf(tool.Render(ctx, local)); problem == "" {
+		if problem := problemOf(local); problem == "" {
 			fault = nil
 		} else if fault == nil {
 			fault = &patchError{dir, entry.Name(), problem}
@@ -101,6 +101,18 @@ func findPatch(ctx context.Context, tool *kubeadm.Tool, local config.File, probl
 		return context.Cause(ctx)
 	}
 	return fault
+}
+
+// checkCoreDNSPatches tries what kubeadm would otherwise apply only after the whole control plane has moved.
+func checkCoreDNSPatches(ctx context.Context, tool kubeadm.Tool, local config.File) error {
+	entries, _ := os.ReadDir(local.Find(config.Init).Text("patches", "directory")) // There may be none.
+	problemOf := func(trial config.File) string {
+		return patchProblem(nil, tool.RunWith(ctx, trial, "init", "phase", "addon", "coredns", "--print-manifest"))
+	}
+	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return strings.HasPrefix(entry.Name(), "corednsdeployment") }) || problemOf(local) == "" {
+		return nil
+	}
+	return findPatch(ctx, local, problemOf)
 }
 
 // checkPinnedImages refuses an upgrade that a patch would keep a component out of.
@@ -121,7 +133,7 @@ func checkPinnedImages(ctx context.Context, tool *kubeadm.Tool, local config.Fil
 			return fmt.Sprintf("pins %s to the image %s, so it would not be upgraded to %s; give the patch that version, or take the image out of it", name, set[name].Image(), target)
 		}
 		if pinned(rendered, nil) != "" {
-			faults = append(faults, findPatch(ctx, tool, local, pinned))
+			faults = append(faults, findPatch(ctx, local, func(trial config.File) string { return pinned(tool.Render(ctx, trial)) }))
 		}
 	}
 	return errors.Join(faults...)

@@ -95,3 +95,15 @@ func TestAPinnedImageStopsOnlyAnUpgrade(t *testing.T) {
 		}
 	}
 }
+
+func TestACoreDNSPatchIsTriedToo(t *testing.T) {
+	patches := map[string]string{"corednsdeployment0+json.yaml": "[{op: replace, path: /spec/replicas, value: 3}]"}
+	tool, file := patched(t, "v1.34.3", patches)
+	require.NoError(t, checkCoreDNSPatches(t.Context(), *tool, file))
+
+	patches["corednsdeployment1+json.yaml"] = "[{op: replace, path: /spec/nope/x, value: sesame}]"
+	tool, file = patched(t, "v1.34.3", patches)
+	err := checkCoreDNSPatches(t.Context(), *tool, file)
+	require.ErrorContains(t, err, "/corednsdeployment1+json.yaml cannot be applied")
+	assert.NotContains(t, err.Error(), "sesame")
+}
