@@ -120,8 +120,9 @@ func TestAnErrorHasTheLineAndNothingOfTheText(t *testing.T) {
 		edit(t, "namespace:", "deletionTimestamp:"): "line 5: a value is not valid",
 		"{\n\"a\": sesame\n}\n":                     "line 2: not valid JSON",
 		"{\n\"kind\": 7355608\n}\n":                 "line 2: kind has the wrong type",
-		"sesame\n":                                  "line 1: the document has the wrong type",
-		"kind: sesame\n":                            "is not a v1 Pod", "": "is not a v1 Pod",
+		`{"spec": {"containers": [{"livenessProbe": {"httpGet": {` + "\n\n" + `"port": 1.5}}}]}}`: "line 3: spec.containers.livenessProbe.httpGet.port has",
+		"sesame\n":       "line 1: the document has the wrong type",
+		"kind: sesame\n": "is not a v1 Pod", "": "is not a v1 Pod",
 		strings.Repeat("# sesame\n", maxSize/8): "larger than the limit",
 	} {
 		dir := t.TempDir()

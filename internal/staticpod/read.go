@@ -124,6 +124,9 @@ func podDocument(fields map[string]any) (*config.Document, error) {
 // syntaxError matches the YAML scanner's and parser's messages, which are fixed phrases.
 var syntaxError = regexp.MustCompile(`^yaml: (line \d+: .*)`)
 
+// goName matches an embedded struct in a field's path.
+var goName = regexp.MustCompile(`\b[A-Z]\w*\.`)
+
 // locate words an error of decode anew, since the libraries quote the text and often give no line.
 func locate(raw []byte, cause error) string {
 	if match := syntaxError.FindStringSubmatch(cause.Error()); match != nil {
@@ -136,9 +139,12 @@ func locate(raw []byte, cause error) string {
 	})
 	problem := "a value is not valid for its field"
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](cause); ok {
-		problem = cmp.Or(strings.TrimPrefix(wrong.Field, "TypeMeta."), "the document") + " has the wrong type"
-		if utilyaml.IsJSONBuffer(raw) && wrong.Offset <= int64(len(raw)) {
-			line = 1 + bytes.Count(raw[:wrong.Offset], []byte("\n"))
+		problem = cmp.Or(goName.ReplaceAllString(wrong.Field, ""), "the document") + " has the wrong type"
+		if utilyaml.IsJSONBuffer(raw) {
+			// The offset is after the key, but starts anew in a value that decodes itself, such as a port.
+			key := []byte(`"` + wrong.Field[strings.LastIndex(wrong.Field, ".")+1:] + `"`)
+			at := max(bytes.Index(raw, key), bytes.LastIndex(raw[:min(int(wrong.Offset), len(raw))], key), 0)
+			line = 1 + bytes.Count(raw[:at], []byte("\n"))
 		}
 	} else if utilyaml.IsJSONBuffer(raw) && !json.Valid(raw) {
 		problem = "not valid JSON"
