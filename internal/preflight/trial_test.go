@@ -67,12 +67,15 @@ scheduler: {extraVolumes: *extra}
 	return s
 }
 
-// withFlags returns a component's manifest with these flags in place of their namesakes.
+// withFlags returns a component's manifest with these flags in place of their namesakes. One with no value is left out.
 func (s stage) withFlags(t *testing.T, component string, flags ...string) *staticpod.Manifest {
 	pod, container := s.manifests[component].Pod()
 	for _, flag := range flags {
-		name, _, _ := strings.Cut(flag, "=")
-		container.Command = append(slices.DeleteFunc(container.Command, func(arg string) bool { return strings.HasPrefix(arg, name+"=") }), flag)
+		name, value, _ := strings.Cut(flag, "=")
+		container.Command = slices.DeleteFunc(container.Command, func(arg string) bool { return strings.HasPrefix(arg, name+"=") })
+		if value != "" {
+			container.Command = append(container.Command, flag)
+		}
 	}
 	document := s.manifests[component].Document()
 	require.NoError(t, document.Set(pod.Spec, "spec"))
@@ -174,6 +177,8 @@ func trialCases() []trialCase {
 		{api, "--authentication-config=/extra/a.yaml", one(authentication + "jwt: [{issuer: {url: 'https://issuer.example', audience: k}}]"), `unknown field "jwt\[0\].issuer.audience"`},
 		{api, "--authentication-config=/extra/a.yaml", one(authentication + "jwt: [{issuer: {url: 'https://issuer.example', audiences: [k]}, claimMappings: {username: {claim: sub, prefix: ''}}}]"), ""},
 		{api, "--authorization-config=/extra/a.yaml", one(authorization + "authorizers: [{type: RBAC, name: rbac}]"), `authorization-config can not be specified`},
+		{api, "--authorization-mode= --authorization-config=/extra/a.yaml", one(authorization + "authorizers: [{type: RBAC, name: rbac}]"), ""},
+		{api, "--authorization-mode= --authorization-config=/extra/a.yaml", one(authorization + "authorizers: [{type: RBAC, nmae: rbac}]"), `unknown field "authorizers\[0\].nmae"`},
 		{api, "--authorization-mode=Node,RBCA", nil, `RBCA.*correct authorization-mode$`},
 		{api, "--tracing-config-file=/extra/a.yaml", one(tracing + "endpoint: collector.example:4317"), ""},
 		{api, "--tracing-config-file=/extra/a.yaml", one(tracing + "samplingRatePerMillion: often"), `samplingRatePerMillion`},

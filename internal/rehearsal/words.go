@@ -65,7 +65,7 @@ func (p process) hideSecrets(words string) string {
 		}
 		return slices.ContainsFunc(private, func(content []byte) bool {
 			isName := bytes.Contains(content, []byte(text+": ")) || bytes.Contains(content, []byte(text+":\n")) || bytes.Contains(content, []byte("kind: "+text))
-			return bytes.Contains(content, []byte(text)) && !(isName && fieldName.MatchString(text))
+			return bytes.Contains(content, []byte(text)) && (!isName || !fieldName.MatchString(text))
 		})
 	}
 	words = dump.ReplaceAllString(words, "{...}")

@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kuberefit/kuberefit/tests/lab"
 )
@@ -87,15 +89,19 @@ func TestComponentsJudgeTheirSettings(t *testing.T) {
 			c.set(good)
 			run, steps := c.preview("-e", "drain_nodes=false")
 			assert.Subset(t, steps, []string{"cp1: restart etcd", "cp1: restart kube-apiserver", "cp1: restart kube-scheduler"})
-			assert.NotContains(t, run.text, "unverified: the settings")
+			assert.Empty(t, regexp.MustCompile(`unverified: the settings.*`).FindString(run.text))
 		}
 	})
 
 	each("a manifest in another spelling", func(t *testing.T, c cluster) {
 		c.set(vars{})
+		hash := c.kubectl(`get pod -n kube-system kube-scheduler-cp1 -o 'jsonpath={.metadata.annotations.kubernetes\.io/config\.hash}'`)
 		c.sh("cp1", `cd `+manifests+`
 			sed -e 's/^  hostNetwork: true/&\n  dnsPolicy: ClusterFirst\n  restartPolicy: Always\n&/' -e 's/cpu: 100m/cpu: 0.1/' -e 's/$/\r/' kube-scheduler.yaml >.new
 			rm kube-scheduler.yaml; mv .new kube-scheduler.yml`)
+		// The kubelet restarts the pod for the edit.
+		c.sh("cp1", "for i in $(seq 90); do kubectl get pod -n kube-system kube-scheduler-cp1 -o yaml | grep -q 'config.hash: "+hash+"' || break; sleep 1; done")
+		require.NoError(t, c.WaitHealthy(t.Context()))
 		run, steps := c.preview()
 		assert.Empty(t, steps, run.text)
 
