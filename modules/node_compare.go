@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"os"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubelet"
+	"github.com/kuberefit/kuberefit/internal/leftover"
 	"github.com/kuberefit/kuberefit/internal/preflight"
 	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/pkg/module"
@@ -16,12 +19,12 @@ import (
 
 type nodeCompareOptions struct {
 	overlayOptions
-	InventoryName   string   `json:"inventory_name" module:"required"`
-	Leftovers       []string `json:"leftovers"`
-	Unread          string   `json:"unread"`
-	Groups          []string `json:"groups"`
-	LinearHook      string   `json:"linear_hook"`
-	FetchComponents bool     `json:"fetch_components"`
+	InventoryName   string              `json:"inventory_name" module:"required"`
+	Leftovers       inventory.Leftovers `json:"leftovers"`
+	Unread          string              `json:"unread"`
+	Groups          []string            `json:"groups"`
+	LinearHook      string              `json:"linear_hook"`
+	FetchComponents bool                `json:"fetch_components"`
 }
 
 var nodeCompareDefaults = nodeCompareOptions{overlayOptions: overlayDefaults}
@@ -32,7 +35,7 @@ func nodeCompare(ctx context.Context, call *module.Call) (module.Result, error) 
 		return module.Result{}, err
 	}
 	rules, err := options.Settings.WindowRules(options.Groups, options.LinearHook)
-	if err != nil {
+	if err := errors.Join(err, options.Settings.Check()); err != nil {
 		return module.Result{}, err
 	}
 	return options.withMachine(ctx, call, options.Peers, false, func(machine *controlplane.Machine) (module.Result, error) {
@@ -41,10 +44,16 @@ func nodeCompare(ctx context.Context, call *module.Call) (module.Result, error) 
 			return module.Result{}, err
 		}
 		member := &rollout.Member{
-			Host: *machine.Host, InventoryName: options.InventoryName, Wants: options.Settings.Version, Leftovers: options.Leftovers, Window: rules,
+			Host: *machine.Host, InventoryName: options.InventoryName, Wants: options.Settings.Version, Leftovers: options.Leftovers.Asking(), Window: rules,
 			Identity: laid.Identity, Marks: laid.Marks, Unexplained: laid.Unexplained, KeyDigest: laid.KeyDigest, Hooks: rollout.HooksOf(options.Settings),
-			Findings: append(inventory.Misspelled(machine.Host.Name, strings.Fields(options.Unread)), laid.Findings...), RefusesUntilReady: options.Settings.RefuseUntilReady,
+			Findings: laid.Findings, Slips: options.Overlay.Slips(strings.Fields(options.Unread)), Withdrawn: laid.Withdrawn,
+			RefusesUntilReady: options.Settings.RefuseUntilReady, Draining: options.Settings.Draining, ExpectsDrain: options.Settings.ExpectsDrain(),
 		}
+		site := leftover.Site{Host: machine.Host, Variables: options.Leftovers, Files: os.DirFS("/"), RuntimeRelease: machine.Runtime.Release}
+		if n != nil {
+			site.Client, site.Manifests = n.Client, machine.Present
+		}
+		member.Differences = leftover.Compare(ctx, site)
 		if member.Unrecorded, err = laid.Unrecorded(); err == nil {
 			member.Kubelet, err = kubelet.Observe(ctx, machine, laid)
 		}

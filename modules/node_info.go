@@ -14,10 +14,10 @@ type nodeInfoOptions struct {
 
 // wantedVariables tells the variables lookup what to evaluate, and with what in place of Kubespray's own definitions.
 type wantedVariables struct {
-	Settings  []string          `json:"settings"`
-	Overlay   []string          `json:"overlay"`
-	Leftovers string            `json:"leftovers"`
-	Context   map[string]string `json:"context"`
+	Settings  []string       `json:"settings"`
+	Overlay   []string       `json:"overlay"`
+	Leftovers string         `json:"leftovers"`
+	Context   map[string]any `json:"context"`
 }
 
 func nodeInfo(ctx context.Context, call *module.Call) (module.Result, error) {
@@ -31,6 +31,6 @@ func nodeInfo(ctx context.Context, call *module.Call) (module.Result, error) {
 	}
 	return module.Result{Msg: "node " + host.Name, Values: map[string]any{
 		"node":      host,
-		"variables": wantedVariables{inventory.SettingNames(), inventory.OverlayNames(), inventory.LeftoverPattern(), host.Context},
+		"variables": wantedVariables{inventory.SettingNames(), inventory.OverlayNames(), inventory.LeftoverPattern(), inventory.Definitions(host.Context)},
 	}}, nil
 }

@@ -63,8 +63,8 @@ func upgradePlan(ctx context.Context, call *module.Call) (module.Result, error) 
 		values.Summary = rollout.Report(earlier.Plan.Plan, time.Since(earlier.Started))
 	case len(refusals) > 0:
 		values.Stop = "Refused, and nothing in the cluster was changed: " + strings.Join(refusals, " | ")
-	case options.Settings.FailOnDrift && len(planned.Steps) > 0:
-		values.Stop = fmt.Sprintf("refit_fail_on_drift is set, and the cluster is %d steps from the inventory.", len(planned.Steps))
+	case options.Settings.FailOnDrift && preview.DriftError() != nil:
+		values.Stop = fmt.Sprintf("refit_fail_on_drift is set, and %v.", preview.DriftError())
 	}
 	if call.CheckMode || values.Stop != "" {
 		values.Hosts = rollout.NoAssignment()

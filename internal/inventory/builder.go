@@ -11,20 +11,24 @@ import (
 
 // builder turns variables into wants.
 type builder struct {
-	variables Overlay
-	site      Site
-	table     []row
-	wants     map[Doc][]merge.Want
-	outcome   *Outcome
-	problems  []error
+	variables  Overlay
+	unresolved Unresolved
+	site       Site
+	table      []row
+	wants      map[Doc][]merge.Want
+	outcome    *Outcome
+	problems   []error
 	// unnamed has the paths of side files that no flag names.
 	unnamed map[Doc]string
 	// hold is true when a variable's value is not known, so that its absence must not undo anything.
 	hold bool
+	// onlyChecking is true while variables are read that change nothing.
+	onlyChecking bool
 }
 
-func newBuilder(variables Overlay, site Site) *builder {
-	b := &builder{variables: variables, site: site, table: table(), wants: map[Doc][]merge.Want{}, outcome: &Outcome{Documents: map[Doc]merge.Result{}}}
+func newBuilder(variables Overlay, unresolved Unresolved, site Site) *builder {
+	site.Record = splitGateEntries(site)
+	b := &builder{variables: variables, unresolved: unresolved, site: site, table: table(), wants: map[Doc][]merge.Want{}, outcome: &Outcome{Documents: map[Doc]merge.Result{}}}
 	known := OverlayNames()
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		if !slices.Contains(known, name) {
@@ -72,13 +76,13 @@ func lastText(value any) string {
 }
 
 func (b *builder) isSet(name string) bool {
-	_, set := b.variables[name]
+	_, set := b.raw(name)
 	return set
 }
 
 // get returns a variable's value, or nil when it is unset, empty or bad.
 func (b *builder) get(name string, as kind) any {
-	raw := b.variables[name]
+	raw, _ := b.raw(name)
 	if isBlank(raw) {
 		return nil
 	}
@@ -120,6 +124,9 @@ func (b *builder) want(p place, want merge.Want) {
 	if p.isFlag() {
 		want.Value, want.Default, want.Implied = flagValues(want.Value), flagValues(want.Default), flagValues(want.Implied)
 	}
+	if p.isFlag() && want.Mode == merge.Set && b.winsAmongRepeats(p, want.Value) {
+		want.Value = b.present(p)
+	}
 	b.wants[p.doc] = append(b.wants[p.doc], want)
 }
 
@@ -142,6 +149,9 @@ func (b *builder) defaultAt(p place) any {
 }
 
 func (b *builder) addRow(r row) {
+	if !r.everywhere && !b.has(Cluster) && !slices.ContainsFunc(r.places, b.concerns) {
+		return
+	}
 	state := on
 	if r.gate != nil {
 		state = r.gate.state(b)
@@ -189,7 +199,11 @@ func (b *builder) addPlace(r row, p place) {
 	case r.brought:
 		b.want(p, merge.Want{Variable: r.name, Value: value, Mode: merge.Set})
 	default:
-		b.want(p, merge.Want{Variable: r.name, Value: value, Mode: merge.Set, Default: r.def, Implied: r.implied, Undo: r.undo})
+		want := merge.Want{Variable: r.name, Value: value, Mode: merge.Set, Default: r.def, Implied: r.implied, Undo: r.undo}
+		if r.omitted != nil && b.site.Kubespray {
+			want.Implied = r.omitted
+		}
+		b.want(p, want)
 	}
 }
 

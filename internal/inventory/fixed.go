@@ -19,8 +19,8 @@ func fixedRows() []row {
 		read("The address families of both.", "ipv4_stack", "ipv6_stack", "enable_dual_stack_networks"),
 		read("The DNS domain, which on Kubespray's layout defaults to `cluster_name`.", "dns_domain"),
 		read("The control-plane endpoint, with `loadbalancer_apiserver` and `apiserver_loadbalancer_domain_name`.", "kubeadm_config_api_fqdn"),
-		read("The node's name and addresses.", "kube_override_hostname", "ip", "kube_apiserver_address", "kube_apiserver_port"),
-		read("Where etcd runs, and its data.", "etcd_deployment_type", "etcd_data_dir"),
+		read("The node's name and addresses.", "kube_override_hostname", "ip", "ip6", "kube_apiserver_address", "kube_apiserver_port"),
+		read("Where etcd runs, and its data.", "etcd_deployment_type", "etcd_kubeadm_enabled", "etcd_data_dir"),
 		read("The directories of the configuration.", "kube_config_dir", "kube_cert_dir", "kube_manifest_dir", "kubelet_static_pod_path"),
 		read("What the kubelet shares with the container runtime.", "cri_socket", "kubelet_cgroup_driver"),
 	}
@@ -44,7 +44,16 @@ func (b *builder) expect(name, what, present string, respell ...func(string) str
 	}
 }
 
+func canonicalAddress(spelled string) string {
+	if address, err := netip.ParseAddr(spelled); err == nil {
+		return address.String()
+	}
+	return spelled
+}
+
 func (b *builder) checkFixed() {
+	b.onlyChecking = true
+	defer func() { b.onlyChecking = false }()
 	field := func(doc Doc, dotted string) string { return b.presentText(at(doc, dotted)) }
 	domain := cmp.Or(field(Cluster, "networking.dnsDomain"), field(Kubelet, "clusterDomain"))
 	b.expect("dns_domain", "the DNS domain", domain)
@@ -52,7 +61,7 @@ func (b *builder) checkFixed() {
 		b.expect("cluster_name", "the DNS domain (which follows it unless dns_domain is set)", domain)
 	}
 	b.expect("kube_override_hostname", "the Node's name", b.site.Name, strings.ToLower)
-	b.expect("kube_apiserver_address", "the API server's address", b.site.Address)
+	b.expect("kube_apiserver_address", "the API server's address", b.site.Address, canonicalAddress)
 	b.expect("kube_apiserver_port", "the API server's port", b.site.Port)
 	b.expect("kube_config_dir", "kubeadm's directory", configDir, path.Clean)
 	b.expect("kube_cert_dir", "the certificates' directory", field(Cluster, "certificatesDir"), path.Clean)
@@ -62,8 +71,10 @@ func (b *builder) checkFixed() {
 	b.expect("cri_socket", "the kubelet's runtime socket", field(Kubelet, "containerRuntimeEndpoint"), func(socket string) string {
 		return strings.TrimPrefix(strings.TrimPrefix(socket, "unix://"), "/var")
 	})
-	if address, _, _ := strings.Cut(b.presentText(kubeletFlag("node-ip")), ","); b.site.Kubespray && !b.isSet("kubelet_address") && !strings.Contains(address, ":") {
-		b.expect("ip", "the node's address", address)
+	for _, spelled := range merge.Items(b.present(kubeletFlag("node-ip"))) {
+		if address, err := netip.ParseAddr(spelled); err == nil && b.site.Kubespray && !b.isSet("kubelet_address") {
+			b.expect(map[bool]string{false: "ip", true: "ip6"}[address.Is6()], "the node's address", spelled, canonicalAddress)
+		}
 	}
 	if !b.has(Cluster) {
 		return
@@ -71,8 +82,13 @@ func (b *builder) checkFixed() {
 	if b.stackedEtcd() {
 		b.expect("etcd_data_dir", "etcd's data directory", cmp.Or(field(Cluster, "etcd.local.dataDir"), "/var/lib/etcd"), path.Clean)
 	}
-	if wanted := b.text("etcd_deployment_type"); wanted != "" && (wanted == "kubeadm") != b.stackedEtcd() {
+	// Up to Kubespray 2.28 this older switch overrules the type.
+	switch wanted, overruled := b.text("etcd_deployment_type"), b.isOn("etcd_kubeadm_enabled"); {
+	case overruled && b.stackedEtcd():
+	case wanted != "" && (wanted == "kubeadm") != b.stackedEtcd():
 		b.refuseChange("etcd_deployment_type", wanted, "etcd", map[bool]string{true: "kubeadm's static pod", false: "external"}[b.stackedEtcd()])
+	case overruled:
+		b.warn("etcd_kubeadm_enabled has no effect: etcd is external, which cannot change on a running cluster")
 	}
 	b.checkRanges("the service range", field(Cluster, "networking.serviceSubnet"), "kube_service_addresses", "kube_service_subnets")
 	b.checkRanges("the pod range", field(Cluster, "networking.podSubnet"), "kube_pods_subnet", "kube_pods_subnets")

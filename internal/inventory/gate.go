@@ -67,3 +67,8 @@ func (g *gate) over(rows ...row) []row {
 	}
 	return rows
 }
+
+// whereWritten is for a setting that only some releases of Kubespray write.
+func whereWritten(r row) row {
+	return onlyIf("a cluster that has the setting", func(b *builder) bool { return b.present(r.places[0]) != nil }).over(r)[0]
+}

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,18 +16,28 @@ type area struct {
 }
 
 var areas = []area{
-	{"an etcd that is a host service", "etcd", `etcd_(version|extra_vars|quota_backend_bytes|max_request_bytes|snapshot_count|log_level|metrics|election_timeout|heartbeat_interval|compaction_retention)`},
-	{"the container runtime", "container-engine", `(containerd|crio|pod_infra)_\w+|(docker|cri_dockerd|runc|crun|youki|gvisor|kata_containers|nerdctl|crictl)_(version|enabled)`},
-	{"OS packages", "system-upgrade", `system_upgrade`},
-	{"OS settings", "preinstall", `additional_sysctl|ntp_enabled|upstream_dns_servers|searchdomains`},
-	{"the network plugin", "network", `(calico|cilium|flannel|kube_ovn|kube_router|multus|weave|cni)_version`},
-	{"CoreDNS and other apps", "apps", `(coredns|nodelocaldns|dnsautoscaler|metrics_server|ingress_nginx|metallb|cert_manager|helm)_(version|image_tag|enabled)|enable_nodelocaldns`},
-	{"the kubelet's unit and the local load balancer", "node", `kubelet_systemd_\w+|kubelet_secure_addresses|(nginx|haproxy)_image_\w+|loadbalancer_apiserver_(type|localhost|keepalive_timeout)`},
-	{"the kernel's reserved ports", "node", `kube_apiserver_node_port_range`},
-	{"the certificate renewal timer and anonymous discovery", "control-plane", `auto_renew_certificates|remove_anonymous_access`},
+	{"an etcd that is a host service", "etcd", `etcd_(version|extra_vars|quota_backend_bytes|max_(request_bytes|snapshots|wals)|snapshot_count|log_level|metrics(_port)?|listen_metrics_urls|` +
+		`election_timeout|heartbeat_interval|compaction_retention|tls_cipher_suites|memory_limit|cert_alt_(names|ips)|hosts|access_address|events_access_addresses_list)`},
+	{"the container runtime", "container-engine", `container_manager|(containerd|crio|pod_infra)_\w+|docker_bin_dir|(docker|cri_dockerd|runc|crun|youki|gvisor|kata_containers|nerdctl|crictl)_(version|enabled)`},
+	{"OS packages", "system-upgrade", `system_upgrade\w*`},
+	{"OS settings", "preinstall", `additional_sysctl|sysctl_(file_path|ignore_unknown_keys)|ntp_enabled|upstream_dns_servers|searchdomains|preinstall_selinux_state|addusers|kube_owner|kube_cert_group|etcd_owner`},
+	{"the network plugin", "network", `(calico|cilium|flannel|kube_ovn|kube_router|multus|weave|cni)_version|calico_datastore|cilium_(deploy_additionally|identity_allocation_mode)|upgrade_post_cilium_wait_timeout`},
+	{"CoreDNS and other apps", "apps", `(coredns|nodelocaldns|dnsautoscaler|metrics_server|ingress_nginx|metallb|cert_manager|helm)_(version|image_tag|enabled)|enable_nodelocaldns|kubeadm_scale_down_coredns_enabled`},
+	{"the kubelet's unit", "node", `kubelet_systemd_\w+|kubelet_secure_addresses|kube_node_addresses|kube_service_cgroups|(kube|system)_reserved|kubernetes_user_manifests_path`},
+	{"the local load balancer", "node", `(nginx|haproxy)_(image_\w+|config_dir)|docker_image_repo|loadbalancer_apiserver_\w+`},
+	{"kernel modules and reserved ports", "node", `kube_apiserver_node_port_range|kube_proxy_ipvs_modules|conntrack_modules`},
+	{"the configuration of a built-in cloud provider", "cloud-provider", `(aws|azure|gce|openstack|vsphere)_\w+|node_volume_attach_limit|volume_cross_zone_attachment`},
+	{"the certificate renewal timer, anonymous discovery, policies and kube-proxy's node selector", "control-plane",
+		`auto_renew_certificates\w*|remove_anonymous_access|kubeadm_use_file_discovery|podsecuritypolicy_\w+_spec|kube_proxy_nodeselector|kubectl_alias`},
+	{"the kubeconfigs of users and kubelets", "client,kubeadm", `kube(config|ctl)_localhost\w*|artifacts_dir|kube_apiserver_(endpoint|access_address)|access_ip6?`},
+	{"creating a cluster and joining nodes", "", `kubeadm_(certificate_key|token|refresh_token|init_timeout|join_\w+|config_(api_version|validate_enabled))|discovery_timeout|kube_external_ca_mode|` +
+		`control_plane_(health_retries|node_become_ready_tries)|first_kube_control_plane\w*|kube_apiserver_(ip|client_cert|client_key)|kube_script_dir|credentials_dir`},
 }
 
-// LeftoverPattern matches the names of the variables that [Leftovers] reports.
+// onByDefault matches the switches for which false is an edit.
+var onByDefault = regexp.MustCompile(`^(enable_nodelocaldns|loadbalancer_apiserver_localhost|containerd_(use_systemd_cgroup|discard_unpacked_layers)|kubeadm_scale_down_coredns_enabled)$`)
+
+// LeftoverPattern matches the names of the variables that only Kubespray applies, or that it applies further than kuberefit does.
 func LeftoverPattern() string {
 	var patterns []string
 	for _, a := range areas {
@@ -35,9 +46,28 @@ func LeftoverPattern() string {
 	return strings.Join(patterns, "|")
 }
 
-// Leftovers says what a run leaves to Kubespray, and which of the variables that are set ask for it.
-func Leftovers(set []string, externalEtcd bool) []string {
+// Leftovers holds the values of the variables of [LeftoverPattern] that a host has, as text.
+// One that is not known, or is a list or a mapping with something in it, is "?".
+type Leftovers map[string]string
+
+// Asking names those that ask for something.
+func (l Leftovers) Asking() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l)), func(name string) bool {
+		state, isSwitch := l.Switch(name)
+		return l[name] == "" || isSwitch && !state && !onByDefault.MatchString(name)
+	})
+}
+
+// Switch returns the state of a variable that is true or false.
+func (l Leftovers) Switch(name string) (state, isSwitch bool) {
+	value, err := boolean(l[name])
+	return value == true, err == nil
+}
+
+// DescribeLeftovers says what a run leaves to Kubespray, and which of the variables that are set ask for it.
+func DescribeLeftovers(set []string, externalEtcd bool) []string {
 	var always, lines []string
+	set = slices.Compact(slices.Sorted(slices.Values(set)))
 	for _, a := range areas {
 		if a.tag == "etcd" && !externalEtcd {
 			continue
@@ -46,10 +76,14 @@ func Leftovers(set []string, externalEtcd bool) []string {
 			always = append(always, a.what)
 		}
 		pattern := regexp.MustCompile("^(" + a.variables + ")$")
-		asking := slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(set), func(name string) bool { return !pattern.MatchString(name) }))))
-		if len(asking) > 0 {
-			lines = append(lines, fmt.Sprintf("%s: for %s, run Kubespray with --tags %s", strings.Join(asking, ", "), a.what, a.tag))
+		asking := strings.Join(slices.DeleteFunc(slices.Clone(set), func(name string) bool { return !pattern.MatchString(name) }), ", ")
+		switch {
+		case asking == "":
+		case a.tag == "":
+			lines = append(lines, fmt.Sprintf("%s: only for %s, with Kubespray", asking, a.what))
+		default:
+			lines = append(lines, fmt.Sprintf("%s: for %s, run Kubespray with --tags %s", asking, a.what, a.tag))
 		}
 	}
-	return append(lines, "never checked or changed here: "+strings.Join(always, "; "))
+	return append(lines, "never changed here: "+strings.Join(always, "; "))
 }

@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,18 +11,38 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/merge"
-	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
 // Overlay holds the values of those variables of [OverlayNames] that the inventory sets. They are laid over what
 // the cluster has, so a setting that the inventory has never mentioned keeps its value.
 type Overlay map[string]any
 
-// Unresolved maps the variables that are set and cannot be evaluated to the reason.
-type Unresolved map[string]string
+// UnmarshalJSON keeps a number such as 1.0 as it was spelled, since that is how Kubespray wrote it into flags and labels.
+func (o *Overlay) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err := decoder.Decode((*map[string]any)(o))
+	plainNumbers(map[string]any(*o))
+	return err
+}
 
-// dispensable variables are derived or done without, since Kubespray's samples compute them with its own means.
-var dispensable = []string{"skydns_server", "skydns_server_secondary", "kube_encrypt_token"}
+func plainNumbers(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, item := range value {
+			value[key] = plainNumbers(item)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = plainNumbers(item)
+		}
+	case json.Number:
+		if number, err := value.Float64(); err == nil && merge.Text(number) == value.String() {
+			return number
+		}
+	}
+	return value
+}
 
 // OverlayNames returns the variables that describe the cluster.
 func OverlayNames() []string {
@@ -34,18 +56,14 @@ func OverlayNames() []string {
 
 // Apply returns what the site should hold. The error names each variable that has a bad value.
 func (o Overlay) Apply(site Site, unresolved Unresolved) (*Outcome, error) {
-	b := newBuilder(o, site)
-	for _, name := range slices.Sorted(maps.Keys(unresolved)) {
-		if !slices.Contains(dispensable, name) {
-			b.hold = true
-			b.refuse(plan.VariableCheck, "%s cannot be evaluated (%s); give it a value that needs nothing from Kubespray's roles", name, unresolved[name])
-		}
-	}
+	b := newBuilder(o, unresolved, site)
+	b.requireSettings()
 	for _, r := range b.table {
 		b.addRow(r)
 	}
 	b.addPruning()
 	b.checkFixed()
+	b.outcome.Marks.Incomplete = b.hold
 
 	for _, doc := range slices.Sorted(maps.Keys(site.Documents)) {
 		// Switching kube-vip off would take the cluster's address away, so its manifest is then left alone.
@@ -56,6 +74,8 @@ func (o Overlay) Apply(site Site, unresolved Unresolved) (*Outcome, error) {
 	if b.has(Cluster) {
 		b.mergeFiles()
 	}
+	b.checkKubeVIP()
+	b.listWithdrawn()
 	return b.outcome, errors.Join(b.problems...)
 }
 

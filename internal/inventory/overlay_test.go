@@ -24,12 +24,12 @@ func TestValuesReachTheirPlaces(t *testing.T) {
 		{`{kube_kubeadm_apiserver_extra_args: {profiling: null}}`, apiFlag("profiling"), nil},
 		{`{kube_kubeadm_apiserver_extra_args: {x: ["$(a)", "{{ b }}"]}}`, apiFlag("x"), []any{"$(a)", "{{ b }}"}},
 		{`{etcd_quota_backend_bytes: 8589934592}`, etcdFlag("quota-backend-bytes"), []any{"8589934592"}},
-		{`{kube_profiling: "yes"}`, schedulerFlag("profiling"), []any{"true"}},
+		{`{kube_profiling: "yes"}`, apiFlag("profiling"), []any{"true"}},
 		{`{kube_feature_gates: [A=true], kube_scheduler_feature_gates: [B=false]}`, schedulerFlag("feature-gates"), []any{"B=false"}},
 		{`{kube_feature_gates: [A=true], kubelet_feature_gates: []}`, at(Kubelet, "featureGates"), map[string]any{"A": true}},
 		{`{kubelet_max_pods: "200"}`, at(Kubelet, "maxPods"), 200.0},
 		{`{kube_cpu_reserved: 1, kubelet_config_extra_args: {kubeReserved: {pid: "5"}}}`, at(Kubelet, "kubeReserved"), map[string]any{"pid": "5"}},
-		{`{kube_cpu_reserved: 1, kube_master_cpu_reserved: 2}`, at(Kubelet, "kubeReserved.cpu"), "2"},
+		{`{kube_cpu_reserved: 1, kube_master_cpu_reserved: 2}`, at(Kubelet, "kubeReserved.cpu"), "1"},
 		{`{kubelet_enforce_node_allocatable: '""'}`, at(Kubelet, "enforceNodeAllocatable"), nil},
 		{`{kubelet_custom_flags: ["--a='x<1' --b y z"]}`, kubeletFlag("a"), []any{"x<1"}},
 		{`{kubelet_custom_flags: ["--a='x<1' --b y z"]}`, kubeletFlag("b"), []any{"y z"}},
@@ -189,18 +189,4 @@ func TestTags(t *testing.T) {
 	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Settings{Tags: []string{"master"}}.SkippedPasses())
 	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Settings{Tags: []string{"all"}, SkipTags: []string{"node"}}.SkippedPasses())
 	assert.Equal(t, []plan.Pass{plan.AddonsPass, plan.ControlPlanePass, plan.KubeletsPass}, Settings{Tags: []string{"download"}}.SkippedPasses())
-}
-
-func TestLeftovers(t *testing.T) {
-	lines := Leftovers([]string{"containerd_version", "system_upgrade", "etcd_version"}, false)
-	assert.Subset(t, lines, []string{
-		"containerd_version: for the container runtime, run Kubespray with --tags container-engine",
-		"system_upgrade: for OS packages, run Kubespray with --tags system-upgrade",
-	})
-	assert.NotContains(t, fmt.Sprint(lines), "etcd")
-}
-
-func TestMisspelled(t *testing.T) {
-	found := Misspelled("w1", []string{"kube_vesrion", "kubelet_max_pod", "kube_pods_subnet_ipv4", "kube_owner", "ip6"})
-	assert.Equal(t, "[w1: kube_vesrion is not read; did you mean kube_version? [variable] w1: kubelet_max_pod is not read; did you mean kubelet_max_pods? [variable]]", fmt.Sprint(found))
 }

@@ -57,6 +57,9 @@ func (b *builder) patchFiles() (dir string, files map[Doc]any) {
 }
 
 func addPatches(b *builder) {
+	if b.site.Kubespray && b.site.Address == "" { // None of its files is one that kubeadm patches.
+		return
+	}
 	dir, files := b.patchFiles()
 	for _, p := range patchesDirs {
 		if len(files) > 0 {

@@ -42,6 +42,12 @@ scheduler_extra_volumes: [{name: v, hostPath: /N, mountPath: /b}]
 kubeadm_patches: [{target: etcd, patch: {metadata: {labels: {a: "N"}}}}, {target: kubeletconfiguration, type: merge, patch: {logging: {verbosity: N}}}]
 supplementary_addresses_in_ssl_keys: [nameN.test, 192.0.2.N]
 dns_mode: coredns_dual
+kube_feature_gates: [GateN=true, Shared=false]
+kube_kubeadm_controller_extra_args: {feature-gates: ExtraN=true, tls-cipher-suites: ExtraN}
+kube_resolv_conf: /etc/resolvN.conf
+kubelet_swap_behavior: BehaviorN
+kubelet_kubelet_cgroups: /kubeletN
+kubelet_runtime_cgroups: /runtimeN
 skydns_server: 10.233.0.1N
 nodelocaldns_ip: 169.254.25.1N
 kube_network_node_prefix: 1N
@@ -97,6 +103,9 @@ func TestApplyingLeavesNothingToDo(t *testing.T) {
 	next := chooser(t, random, func(row, string) bool { return true })
 	for i := range 20 {
 		site := newSite(t, i%2 == 0)
+		if i%4 == 0 {
+			site.older()
+		}
 		for range 4 {
 			overlay := next()
 			overlay[encryptionSwitch] = random.IntN(2) == 0
@@ -146,6 +155,11 @@ func TestEveryPlainVariableChangesSomething(t *testing.T) {
 			continue
 		}
 		site := newSite(t, true)
+		if r.gate != nil && strings.Contains(r.gate.when, olderOrPlain) {
+			site.older()
+		}
+		site.put(apiFlag("apiserver-count"), []any{"3"})
+		site.put(at(Proxy, "udpIdleTimeout"), "250ms")
 		site.Documents[EtcdPeerCert] = map[string]any{}
 		base := variables(t, strings.ReplaceAll(`{group_names: [kube_node], kubelet_fail_swap_on: false, kube_apiserver_enable_admission_plugins: [PodSecurity, ResourceQuota, EventRateLimit, PodNodeSelector],
 			audit_webhook_server_url: u, kube_webhook_token_auth_url: u, kube_webhook_authorization_url: u, kube_oidc_url: u, kube_oidc_client_id: u, kube_vip_address: u}`, "\t", " "))

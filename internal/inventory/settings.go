@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -29,13 +30,9 @@ type Settings struct {
 	NodeSkipPhases        []string `json:"kubeadm_upgrade_node_phases_skip"`
 	BaseInitSkipPhases    []string `json:"kubeadm_init_phases_skip_default"`
 	BaseNodeSkipPhases    []string `json:"kubeadm_upgrade_node_phases_skip_default"`
-	RemoveKubeProxy       bool     `json:"kube_proxy_remove"`
+	ProxyReplacement
 
-	DrainNodes       bool   `json:"drain_nodes"`
-	AlwaysCordon     bool   `json:"upgrade_node_always_cordon"`
-	DrainPodSelector string `json:"drain_pod_selector"`
-	DrainFallback    bool   `json:"drain_fallback_enabled"`
-	FailIfDrainFails bool   `json:"upgrade_node_fail_if_drain_fails"`
+	Draining
 
 	Serial           []window.Share          `json:"serial"`
 	Window           window.Share            `json:"refit_window"`
@@ -44,8 +41,6 @@ type Settings struct {
 	Canary           bool                    `json:"refit_canary"`
 	FailureTolerance window.Share            `json:"refit_failure_tolerance"`
 	PreferDoneNodes  bool                    `json:"refit_prefer_done_nodes"`
-	ConfirmBefore    bool                    `json:"upgrade_node_confirm"`
-	ConfirmAfter     bool                    `json:"upgrade_node_post_upgrade_confirm"`
 
 	RefuseUntilReady bool `json:"refit_refuse_until_ready"`
 
@@ -77,18 +72,34 @@ type Settings struct {
 	SkipTags []string `json:"ansible_skip_tags"`
 }
 
+// ProxyReplacement holds the variables by which Kubespray knows that kube-proxy is not wanted.
+type ProxyReplacement struct {
+	RemoveKubeProxy bool   `json:"kube_proxy_remove"`
+	NetworkPlugin   string `json:"kube_network_plugin"`
+	ByCalico        bool   `json:"calico_bpf_enabled"`
+	ByCilium        string `json:"cilium_kube_proxy_replacement"`
+	ByKubeRouter    bool   `json:"kube_router_run_service_proxy"`
+}
+
+func (r ProxyReplacement) replacesKubeProxy() bool {
+	byCilium, _ := boolean(r.ByCilium) // It also takes words such as partial.
+	return r.RemoveKubeProxy || map[string]bool{"calico": r.ByCalico, "cilium": byCilium == true || r.ByCilium == "strict", "kube-router": r.ByKubeRouter}[cmp.Or(r.NetworkPlugin, "calico")]
+}
+
 // Defaults returns the settings of an inventory that sets nothing.
 func Defaults() Settings {
 	return Settings{
-		Downloads: defaultDownloads(), DrainNodes: true, FailIfDrainFails: true,
+		Downloads: defaultDownloads(), Draining: defaultDraining(),
 		Timeout: DefaultTimeout, Snapshot: true, BackupsKept: 3, Canary: true, PreferDoneNodes: true,
 	}
 }
 
 // SettingNames returns the variables that [Settings] holds.
-func SettingNames() []string {
+func SettingNames() []string { return namesOf[Settings]() }
+
+func namesOf[T any]() []string {
 	var names []string
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[Settings]()) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
 			names = append(names, name)
 		}
@@ -99,7 +110,7 @@ func SettingNames() []string {
 // SkipPhases returns every kubeadm phase that the inventory skips.
 func (s Settings) SkipPhases() []string {
 	phases := slices.Concat(s.InitSkipPhases, s.NodeSkipPhases, s.BaseInitSkipPhases, s.BaseNodeSkipPhases)
-	if s.RemoveKubeProxy {
+	if s.replacesKubeProxy() {
 		phases = append(phases, "addon/kube-proxy")
 	}
 	return phases

@@ -118,34 +118,3 @@ func (b *builder) move(from Doc, to place) {
 		b.wants[to.doc] = append(b.wants[to.doc], want)
 	}
 }
-
-// placeAdmissionPlugins lists each enabled plugin that takes settings in the admission file, and finds where those settings are.
-func (b *builder) placeAdmissionPlugins() {
-	file := b.fileOf(admission)
-	if file == "" || !b.isOn(admissionSwitch) {
-		return
-	}
-	flag := sideFileFlags[admission]
-	dir, present := path.Dir(lastText(b.merged(flag))), b.read(file)
-	enabled := strings.Split(lastText(b.merged(apiFlag("enable-admission-plugins"))), ",")
-	for _, plugin := range admissionPlugins {
-		name := string(plugin)
-		item := at(file, "plugins").item(name)
-		if !slices.Contains(enabled, name) {
-			if i := slices.IndexFunc(b.wants[plugin], func(w merge.Want) bool { return w.Mode == merge.Set }); i >= 0 {
-				b.warn("%s has no effect unless kube_apiserver_enable_admission_plugins lists %s", b.wants[plugin][i].Variable, name)
-			}
-			continue
-		}
-		inside := cmp.Or(merge.Text(item.path.Key("path").Get(present)), path.Join(dir, strings.ToLower(name)+".yaml"))
-		b.want(item, merge.Want{Variable: "kube_apiserver_enable_admission_plugins", Value: map[string]any{"name": name, "path": inside}, Mode: merge.Fill})
-		switch {
-		case item.path.Key("configuration").Get(present) != nil:
-			b.move(plugin, item.key("configuration"))
-		case path.IsAbs(inside):
-			b.move(plugin, at(Doc(yamlPrefix+b.hostPath(flag, inside)), ""))
-		default:
-			b.move(plugin, at(Doc(yamlPrefix+b.hostPath(flag, path.Join(dir, inside))), ""))
-		}
-	}
-}

@@ -59,6 +59,10 @@ type Site struct {
 	Kubespray bool
 	// Version is the wanted one.
 	Version version.Version
+	// Downloads is true when the node lacks that version's binaries.
+	Downloads bool
+	// RuntimeSocket is the container runtime's.
+	RuntimeSocket string
 	// Name is the Node's.
 	Name string
 	// Address and Port are those of the node's API server, and empty on a worker.
@@ -72,6 +76,12 @@ type Site struct {
 	ServiceRanges func() (string, error)
 }
 
+// OlderKubespray reports whether Kubespray 2.26 or earlier wrote the node's files, for which some variables meant something else.
+// From 2.27 the runtime's socket is in the kubelet's file, and before that among its flags.
+func (s Site) OlderKubespray() bool {
+	return s.Kubespray && merge.At("containerRuntimeEndpoint").Get(s.Documents[Kubelet]) == nil
+}
+
 // Outcome is what a site should hold.
 type Outcome struct {
 	Documents map[Doc]merge.Result
@@ -83,6 +93,8 @@ type Outcome struct {
 	Findings   []plan.Finding
 	// Unexplained lists the components' extra flags that neither a variable nor the installer accounts for.
 	Unexplained []string
+	// Withdrawn names the variables that are gone, and whose settings are being taken back.
+	Withdrawn []string
 	// Secrets must not be shown.
 	Secrets []string
 	// KeyDigest tells encryption keys apart without showing them.

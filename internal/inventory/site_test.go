@@ -27,7 +27,7 @@ kubeadm-config:
     extraArgs: [{name: profiling, value: "False"}, {name: request-timeout, value: 1m0s}, {name: anonymous-auth, value: "True"}, {name: authorization-mode, value: "Node,RBAC"}]
 kube-proxy: {apiVersion: kubeproxy.config.k8s.io/v1alpha1, kind: KubeProxyConfiguration, mode: iptables, nodePortAddresses: [], portRange: ""}
 kubelet-config: {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, clusterDNS: [10.233.0.3]}
-kubelet: {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, clusterDNS: [10.233.0.3], maxPods: 110, kubeReserved: {cpu: 100m}}
+kubelet: {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock", clusterDNS: [10.233.0.3], maxPods: 110, kubeReserved: {cpu: 100m}}
 kubelet-flags: {flags: [{name: v, value: "2"}, {name: node-ip, value: 192.0.2.12}]}
 certificate:apiserver: {names: [kubernetes, localhost]}
 upgrade: {apply: {certificateRenewal: true}}
@@ -129,3 +129,17 @@ func (s *fakeSite) file(name string) string {
 	require.Contains(s.t, s.files, "etc/kubernetes/"+name)
 	return string(s.files["etc/kubernetes/"+name].Data)
 }
+
+// older makes the node one that Kubespray 2.26 or earlier set up.
+func (s *fakeSite) older() *fakeSite {
+	s.put(at(Kubelet, "containerRuntimeEndpoint"), nil)
+	return s
+}
+
+func (s *fakeSite) worker() *fakeSite {
+	s.Address, s.Port = "", ""
+	maps.DeleteFunc(s.Documents, func(doc Doc, _ any) bool { return doc != Kubelet && doc != KubeletFlags })
+	return s
+}
+
+func (s *fakeSite) addFile(name, text string) { s.files[name] = &fstest.MapFile{Data: []byte(text)} }

@@ -28,6 +28,7 @@ type section struct {
 func sections() []section {
 	return []section{
 		{"The cluster", clusterRows()},
+		{"Feature gates", featureGateRows()},
 		{"etcd, where kubeadm runs it", stackedEtcdRows()},
 		{"An external etcd", externalEtcdRows()},
 		{"API server", apiServerRows()},
@@ -44,6 +45,7 @@ func sections() []section {
 		{"kube-vip", kubeVIPRows()},
 		{"Labels and taints", nodeRows()},
 		{"What cannot change", fixedRows()},
+		{"What is refused", refusedRows()},
 	}
 }
 
@@ -63,6 +65,7 @@ func (p place) isFlag() bool {
 func (p place) key(key string) place     { return place{p.doc, p.path.Key(key)} }
 func (p place) item(name string) place   { return place{p.doc, p.path.Item(name)} }
 func (p place) flag(name string) place   { return place{p.doc, p.path.Flag(name)} }
+func (p place) pair(name string) place   { return place{p.doc, p.path.Pair(name)} }
 func (p place) member(name string) place { return place{p.doc, p.path.Member(name)} }
 
 func argsOf(component config.Component) place { return at(Cluster, string(component)) }
@@ -87,6 +90,8 @@ type row struct {
 	brought bool
 	// implied is what the component does when the place is empty.
 	implied any
+	// omitted is a value for which Kubespray leaves the place empty, though the component takes that for something else.
+	omitted any
 	undo    merge.Undo
 	gate    *gate
 	// required variables must be set while their feature is being switched on.
@@ -95,9 +100,11 @@ type row struct {
 	spread func(b *builder, r row, p place, value any)
 
 	// rule replaces the places for variables that only make sense together. It reads name and others.
-	rule   func(*builder)
-	others []string
-	note   string
+	rule func(*builder)
+	// everywhere is true for a rule that concerns workers too.
+	everywhere bool
+	others     []string
+	note       string
 }
 
 func variable(name string, as kind, places ...place) row {
@@ -117,8 +124,9 @@ func read(note string, names ...string) row { return rule(func(*builder) {}, not
 func (r row) or(def any) row           { r.def = def; return r }
 func (r row) bringing(def any) row     { r.def, r.brought = def, true; return r }
 func (r row) implying(value any) row   { r.implied = value; return r }
+func (r row) omitting(value any) row   { r.omitted = value; return r }
+func (r row) onEveryNode() row         { r.everywhere = true; return r }
 func (r row) keptIfAdopted() row       { r.undo = merge.KeepAdopted; return r }
-func (r row) forGood() row             { r.undo = merge.Never; return r }
 func (r row) noting(note string) row   { r.note = note; return r }
 func (r row) eachKey() row             { r.spread = spreadKeys; return r }
 func (r row) eachFlag() row            { r.spread = spreadFlags; return r }
@@ -137,7 +145,14 @@ func (r row) variables() []string {
 func spreadKeys(b *builder, r row, p place, value any) {
 	fields := value.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		b.set(p.key(key), r.name, fields[key])
+		if b.overruledInFile(p.key(key), r.name, fields[key]) {
+			continue
+		}
+		if gates, isMap := fields[key].(map[string]any); isMap && key == "featureGates" {
+			spreadKeys(b, r, p.key(key), gates)
+		} else {
+			b.set(p.key(key), r.name, fields[key])
+		}
 	}
 }
 
@@ -160,7 +175,7 @@ func spreadFlags(b *builder, r row, p place, value any) {
 		if flags[name] == nil || len(all) == 0 {
 			b.set(p.flag(strings.TrimLeft(name, "-")), r.name, nil)
 		} else {
-			b.set(p.flag(strings.TrimLeft(name, "-")), r.name, all)
+			b.addExtraFlag(p, strings.TrimLeft(name, "-"), r.name, all)
 		}
 	}
 }

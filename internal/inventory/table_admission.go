@@ -1,15 +1,21 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/merge"
 )
 
-const admissionSwitch = "kube_apiserver_admission_control_config_file"
+const (
+	admissionSwitch   = "kube_apiserver_admission_control_config_file"
+	configuredPlugins = "kube_apiserver_admission_plugins_needs_configuration"
+)
 
 func admissionRows() []row {
 	const volumeName = "admission-control-configs"
@@ -22,6 +28,7 @@ func admissionRows() []row {
 		// The other volumes' mount points are made inside it, so it cannot be read-only.
 		fixed(apiVolumes.item(volumeName), volume(volumeName, configDir+"/admission-controls", configDir, false, "DirectoryOrCreate")),
 		skeleton(admission, typed(serverConfigGroup+"v1", "AdmissionConfiguration")),
+		read("The plugins whose settings the admission file may list. By default it lists each enabled plugin that has settings.", configuredPlugins),
 		skeleton(eventRateLimit, typed("eventratelimit.admission.k8s.io/v1alpha1", "Configuration")),
 		variable("kube_apiserver_admission_event_rate_limits", rateLimits, at(eventRateLimit, "limits")),
 		skeleton(podNodeSelector, map[string]any{"podNodeSelectorPluginConfig": map[string]any{"clusterDefaultNodeSelector": ""}}),
@@ -53,7 +60,7 @@ func podSecurityRows() []row {
 	)...)
 }
 
-// rateLimits are sorted by their names, since a mapping's order does not reach a module.
+// rateLimits are sorted by their names, since a mapping's order does not reach a module. It does not matter to the plugin either.
 func rateLimits(value any) (any, error) {
 	value, err := mapping(value)
 	named, _ := value.(map[string]any)
@@ -73,13 +80,81 @@ func rateLimits(value any) (any, error) {
 	return limits, err
 }
 
-func tracingRows() []row {
-	const dir = configDir + "/tracing"
-	return switchedBy("kube_apiserver_tracing", sideFileFlags[tracing]).over(
-		fixed(sideFileFlags[tracing], dir+"/apiserver-tracing.yaml"),
-		mounted("tracing", dir, "DirectoryOrCreate"),
-		skeleton(tracing, typed(serverConfigGroup+"v1beta1", "TracingConfiguration")),
-		variable("kube_apiserver_tracing_endpoint", text, at(tracing, "endpoint")).bringing("[::]:4317").keptIfAdopted(),
-		variable("kube_apiserver_tracing_sampling_rate_per_million", number, at(tracing, "samplingRatePerMillion")).bringing(100).keptIfAdopted(),
-	)
+// placeAdmissionPlugins lists each enabled plugin that has settings in the admission file, and finds where those settings are.
+func (b *builder) placeAdmissionPlugins() {
+	file := b.fileOf(admission)
+	if file == "" || !b.isOn(admissionSwitch) {
+		return
+	}
+	flag := sideFileFlags[admission]
+	dir, present := path.Dir(lastText(b.merged(flag))), b.read(file)
+	enabled := merge.Items(b.merged(apiFlag("enable-admission-plugins")))
+	for _, plugin := range admissionPlugins {
+		name := string(plugin)
+		item := at(file, "plugins").item(name)
+		listed := item.path.Get(present) != nil
+		inside := cmp.Or(merge.Text(item.path.Key("path").Get(present)), path.Join(dir, strings.ToLower(name)+".yaml"))
+		settings := at(Doc(yamlPrefix+b.hostPath(flag, inside)), "")
+		if item.path.Key("configuration").Get(present) != nil {
+			settings = item.key("configuration")
+		} else if !path.IsAbs(inside) {
+			settings = at(Doc(yamlPrefix+b.hostPath(flag, path.Join(dir, inside))), "")
+		}
+		asking := b.configuring(plugin)
+		switch {
+		case asking == "" && !listed:
+			continue
+		case !slices.Contains(enabled, name):
+			if asking != "" {
+				b.warn("%s has no effect unless kube_apiserver_enable_admission_plugins lists %s", asking, name)
+			}
+			continue
+		case !listed && b.leftUnconfigured(name, settings):
+			b.warn("%s has no effect unless %s lists %s", asking, configuredPlugins, name)
+			continue
+		case asking == "": // Kubespray leaves some of these files empty.
+			for i, want := range b.wants[plugin] {
+				if want.Mode == merge.Fill {
+					b.wants[plugin][i].Mode = merge.Claim
+				}
+			}
+		}
+		if plugin == eventRateLimit {
+			b.keepOrder(plugin, settings.path.Get(b.read(settings.doc)))
+		}
+		b.want(item, merge.Want{Variable: "kube_apiserver_enable_admission_plugins", Value: map[string]any{"name": name, "path": inside}, Mode: merge.Fill})
+		b.move(plugin, settings)
+	}
+}
+
+// configuring returns a variable that gives a plugin settings, or "".
+func (b *builder) configuring(plugin Doc) string {
+	for _, want := range b.wants[plugin] {
+		if want.Variable != admissionSwitch && want.Mode != merge.Remove {
+			return want.Variable
+		}
+	}
+	return ""
+}
+
+// leftUnconfigured reports whether Kubespray would not point the API server at a plugin's settings. Up to 2.26 it wrote one such file all the same.
+func (b *builder) leftUnconfigured(name string, settings place) bool {
+	if b.isSet(configuredPlugins) {
+		return !slices.Contains(b.texts(configuredPlugins), name)
+	}
+	return b.site.OlderKubespray() && name == string(podNodeSelector) && b.read(settings.doc) != nil
+}
+
+// keepOrder leaves a wanted list as it is where the file has the same items.
+func (b *builder) keepOrder(doc Doc, present any) {
+	for i, want := range b.wants[doc] {
+		wanted, _ := want.Value.([]any)
+		have, _ := want.Path.Get(present).([]any)
+		missing := func(item any) bool {
+			return !slices.ContainsFunc(have, func(other any) bool { return merge.Same(item, other) })
+		}
+		if len(wanted) > 0 && len(wanted) == len(have) && !slices.ContainsFunc(wanted, missing) {
+			b.wants[doc][i].Value = have
+		}
+	}
 }

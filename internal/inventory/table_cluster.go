@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"net/netip"
-	"path"
 	"slices"
 	"strings"
 
@@ -16,6 +15,11 @@ var (
 
 func withV(text string) string { return "v" + strings.TrimPrefix(text, "v") }
 
+// registryOf drops an image's own name, which kubeadm adds by itself.
+func registryOf(name string) func(string) string {
+	return func(repository string) string { return strings.TrimSuffix(repository, "/"+name) }
+}
+
 func bothCommands(field string) []place {
 	return []place{at(Upgrade, "apply."+field), at(Upgrade, "node."+field)}
 }
@@ -25,24 +29,25 @@ func clusterRows() []row {
 		variable("cluster_name", text, at(Cluster, "clusterName")).or("cluster.local"),
 		variable("kube_image_repo", text, at(Cluster, "imageRepository")).keptIfAdopted(),
 		variable("kubeadm_image_repo", text, at(Cluster, "imageRepository")).keptIfAdopted(),
-		variable("kubeadm_feature_gates", gates, at(Cluster, "featureGates")),
-		variable("coredns_image_repo", spelled(path.Dir), at(Cluster, "dns.imageRepository")).keptIfAdopted(),
+		variable("coredns_image_repo", spelled(registryOf("coredns")), at(Cluster, "dns.imageRepository")).keptIfAdopted(),
 		variable("coredns_version", spelled(withV), at(Cluster, "dns.imageTag")).keptIfAdopted(),
 		variable("coredns_image_tag", text, at(Cluster, "dns.imageTag")).keptIfAdopted(),
 		variable("kubeadm_upgrade_auto_cert_renewal", boolean, bothCommands("certificateRenewal")...).orImplying(true),
 		variable("kubeadm_ignore_preflight_errors", list, bothCommands("ignorePreflightErrors")...),
-		variable("k8s_image_pull_policy", text, append(bothCommands("imagePullPolicy"), at(Init, "nodeRegistration.imagePullPolicy"), vipContainer.key("imagePullPolicy"))...).orImplying("IfNotPresent"),
+		variable("k8s_image_pull_policy", text, append(bothCommands("imagePullPolicy"), vipContainer.key("imagePullPolicy"))...).orImplying("IfNotPresent"),
+		whereWritten(variable("k8s_image_pull_policy", text, at(Init, "nodeRegistration.imagePullPolicy")).or("IfNotPresent")),
 	}, inV1beta4.over(
 		variable("kubeadm_image_pull_serial", boolean, append(bothCommands("imagePullSerial"), at(Init, "nodeRegistration.imagePullSerial"))...).orImplying(true),
 		variable("kube_asymmetric_encryption_algorithm", text, at(Cluster, "encryptionAlgorithm")).orImplying("RSA-2048"),
 		variable("kube_cert_validity_period", text, at(Cluster, "certificateValidityPeriod")).orImplying("8760h"),
 		variable("kube_ca_cert_validity_period", text, at(Cluster, "caCertificateValidityPeriod")).orImplying("87600h"),
 	), []row{
-		variable("kube_profiling", boolean, allThree("profiling")...).or(false),
+		variable("kube_profiling", boolean, apiFlag("profiling"), controllerFlag("profiling")).or(false),
+		onlyIf("a scheduler that Kubespray 2.21 did not set up", func(b *builder) bool {
+			return !b.site.OlderKubespray() || b.present(schedulerFlag("profiling")) != nil
+		}).over(variable("kube_profiling", boolean, schedulerFlag("profiling")).or(false))[0],
 		variable("tls_min_version", text, append(allThree("tls-min-version"), at(Kubelet, "tlsMinVersion"))...),
 		variable("tls_cipher_suites", list, append(allThree("tls-cipher-suites"), at(Kubelet, "tlsCipherSuites"))...),
-		variable("kube_feature_gates", gateList, allThree("feature-gates")...).noting("A component's own list replaces it."),
-		variable("kube_feature_gates", gates, at(Kubelet, "featureGates"), at(SharedKubelet, "featureGates"), at(Proxy, "featureGates")),
 	})
 }
 
@@ -55,10 +60,9 @@ func apiServerRows() []row {
 		variable("kube_apiserver_pod_eviction_not_ready_timeout_seconds", number, apiFlag("default-not-ready-toleration-seconds")).orImplying(300),
 		variable("kube_apiserver_pod_eviction_unreachable_timeout_seconds", number, apiFlag("default-unreachable-toleration-seconds")).orImplying(300),
 		variable("kube_apiserver_storage_backend", text, apiFlag("storage-backend")).orImplying("etcd3"),
-		variable("kube_apiserver_service_account_lookup", boolean, apiFlag("service-account-lookup")).or(true).implying(false).
+		variable("kube_apiserver_service_account_lookup", boolean, apiFlag("service-account-lookup")).orImplying(true).omitting(false).
 			noting("Kubespray leaves the flag out for false, which the API server takes for true; such a cluster stays as it is."),
-		variable("kube_apiserver_count", number, apiFlag("apiserver-count")).keptIfAdopted(),
-		variable("kube_apiserver_feature_gates", gateList, apiFlag("feature-gates")),
+		whereWritten(variable("kube_apiserver_count", number, apiFlag("apiserver-count")).keptIfAdopted()),
 		variable("kube_api_aggregator_routing", boolean, apiFlag("enable-aggregator-routing")).orImplying(false),
 		variable("kube_api_runtime_config", list, apiFlag("runtime-config")),
 		variable("kubelet_preferred_address_types", list, apiFlag("kubelet-preferred-address-types")).or("InternalDNS,InternalIP,Hostname,ExternalDNS,ExternalIP"),
@@ -74,7 +78,6 @@ func controllerRows() []row {
 		variable("kube_controller_terminated_pod_gc_threshold", number, controllerFlag("terminated-pod-gc-threshold")).orImplying(12500),
 		variable("kube_controller_manager_leader_elect_lease_duration", text, controllerFlag("leader-elect-lease-duration")).orImplying("15s"),
 		variable("kube_controller_manager_leader_elect_renew_deadline", text, controllerFlag("leader-elect-renew-deadline")).orImplying("10s"),
-		variable("kube_controller_feature_gates", gateList, controllerFlag("feature-gates")),
 		variable("kubelet_flexvolumes_plugins_dir", text, controllerFlag("flex-volume-plugin-dir"), kubeletFlag("volume-plugin-dir")).keptIfAdopted(),
 		rule(nodeRanges, "`--allocate-node-cidrs`, and the size of each node's range where it is on. Cilium's `cluster-pool` leaves the flag as it is, since Kubespray's releases differ.",
 			"kube_network_node_prefix", "kube_network_node_prefix_ipv6", "kube_controller_manager_allocate_node_cidrs", "kube_network_plugin", "calico_ipam_host_local", "cilium_ipam_mode"),
@@ -135,8 +138,8 @@ func extraRows() []row {
 		variable("apiserver_extra_volumes", items, apiVolumes).eachVolume(),
 		variable("controller_manager_extra_volumes", items, at(Cluster, "controllerManager.extraVolumes")).eachVolume(),
 		variable("scheduler_extra_volumes", items, at(Cluster, "scheduler.extraVolumes")).eachVolume(),
-		rule(addPatches, "kubeadm's patches: a list of `target`, `type` and `patch`, or the older mapping of `enabled`, `source_dir` and `dest_dir`.", "kubeadm_patches", "kubeadm_patches_dir"),
-		read("Unexplained flags to remove, as the plan spells them, or `all`.", "refit_prune"),
+		rule(addPatches, "kubeadm's patches: a list of `target`, `type` and `patch`, or the older mapping of `enabled`, `source_dir` and `dest_dir`.", "kubeadm_patches", "kubeadm_patches_dir").onEveryNode(),
+		read("Unexplained flags and feature gates to remove, as the plan spells them, or `all`.", pruneVariable),
 	}
 }
 

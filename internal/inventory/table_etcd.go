@@ -19,9 +19,8 @@ func stackedEtcdRows() []row {
 	repository := at(Cluster, "etcd.local.imageRepository")
 	return onlyIf("", (*builder).stackedEtcd).over(
 		rule(etcdRegistry, "The registry of etcd's image, on Kubespray's layout.", "quay_image_repo"),
-		variable("etcd_image_repo", spelled(path.Dir), repository).keptIfAdopted(),
-		rule(pinEtcd, "etcd's image tag. It stays when the variable is deleted, and never goes down.", "etcd_version"),
-		variable("etcd_image_tag", text, at(Cluster, "etcd.local.imageTag")).forGood(),
+		variable("etcd_image_repo", spelled(registryOf("etcd")), repository).keptIfAdopted(),
+		rule(pinEtcd, "etcd's image tag, which never goes down. Deleting the variable hands etcd's version back to kubeadm, except on Kubespray's layout, where the tag stays.", "etcd_version", "etcd_image_tag"),
 		variable("etcd_metrics", text, etcdFlag("metrics")).or("basic"),
 		variable("etcd_election_timeout", number, etcdFlag("election-timeout")).or(5000),
 		variable("etcd_heartbeat_interval", number, etcdFlag("heartbeat-interval")).or(250),
@@ -51,7 +50,10 @@ func pinEtcd(b *builder) {
 	}).(version.Version)
 	tag := at(Cluster, "etcd.local.imageTag")
 	value := b.presentText(tag)
-	switch {
+	name := "etcd_version"
+	switch given := b.text("etcd_image_tag"); {
+	case given != "":
+		name, value = "etcd_image_tag", given
 	case wanted.IsZero():
 		return
 	case cri.TagVersion("etcd:"+value) == wanted:
@@ -60,29 +62,37 @@ func pinEtcd(b *builder) {
 	default:
 		value = wanted.Bare() + "-0"
 	}
-	b.want(tag, merge.Want{Variable: "etcd_version", Value: value, Mode: merge.Set, Undo: merge.Never})
+	undo := merge.Clear
+	if b.site.Kubespray { // Its registry does not have the tags that kubeadm would choose.
+		undo = merge.Never
+	}
+	b.want(tag, merge.Want{Variable: name, Value: value, Mode: merge.Set, Undo: undo})
 }
 
 func externalEtcdRows() []row {
 	external := onlyIf("", func(b *builder) bool { return !b.stackedEtcd() })
 	return external.over(
 		variable("etcd_access_addresses", list, at(Cluster, "etcd.external.endpoints")).keptIfAdopted(),
-		rule(etcdClientFiles, "The API server's files for reaching etcd.", "etcd_cert_dir", "kube_etcd_cacert_file", "kube_etcd_cert_file", "kube_etcd_key_file"),
+		rule(etcdClientFiles, "The API server's files for reaching etcd.", "etcd_cert_dir", "etcd_config_dir", "kube_etcd_cacert_file", "kube_etcd_cert_file", "kube_etcd_key_file"),
 		rule(eventsCluster, "API server `--etcd-servers-overrides`; by default the main cluster's hosts on port 2383.", "etcd_events_cluster_enabled", "etcd_events_access_addresses_semicolon"),
 	)
 }
 
 func etcdClientFiles(b *builder) {
+	dirName, given := "etcd_cert_dir", b.text("etcd_cert_dir")
+	if parent := b.text("etcd_config_dir"); given == "" && parent != "" {
+		dirName, given = "etcd_config_dir", parent+"/ssl"
+	}
 	for _, file := range [][2]string{{"caFile", "kube_etcd_cacert_file"}, {"certFile", "kube_etcd_cert_file"}, {"keyFile", "kube_etcd_key_file"}} {
 		p, name := at(Cluster, "etcd.external."+file[0]), file[1]
 		dir, base := path.Split(b.presentText(p))
-		if given := b.text("etcd_cert_dir"); given != "" && path.Clean(given) != path.Clean(dir) {
+		if given != "" && path.Clean(given) != path.Clean(dir) {
 			dir = given
 		} else if b.text(name) == "" {
 			continue
 		}
 		if b.text(name) == "" {
-			name = "etcd_cert_dir"
+			name = dirName
 		} else {
 			base = b.text(name)
 		}

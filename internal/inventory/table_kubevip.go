@@ -8,6 +8,7 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/cri"
 	"github.com/kuberefit/kuberefit/internal/merge"
+	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
@@ -46,7 +47,7 @@ func kubeVIPRows() []row {
 		return b.stateOf("kube_vip_arp_enabled")
 	}
 	return slices.Concat(vipEnabled.over(
-		rule(vipPod, "The pod and its image.", "kube_vip_version", "kube_vip_image_repo", "kube_vip_image_tag", "kube_vip_cidr"),
+		rule(vipPod, "The pod and its image.", "kube_vip_version", "github_image_repo", "kube_vip_image_repo", "kube_vip_image_tag", "kube_vip_cidr"),
 		variable("kube_vip_admin_conf", spelled(func(name string) string { return configDir + "/" + name }),
 			at(KubeVIP, "spec.volumes").item("kubeconfig").key("hostPath").key("path")).keptIfAdopted(),
 		env("address", text, "address").keptIfAdopted(),
@@ -57,7 +58,7 @@ func kubeVIPRows() []row {
 		env("svc_leasename", text, "svc_leasename").bringing("plndr-svcs-lock"),
 		env("lb_fwdmethod", text, "lb_fwdmethod").bringing("local").noting("`masquerade` makes the pod privileged and picks the `-iptables` image."),
 		env("services_enabled", boolean, "svc_enable").implying(false),
-		env("enableServicesElection", boolean, "svc_election").implying(false),
+		rule(servicesElection, "kube-vip's `svc_election`.", "kube_vip_enableServicesElection"),
 		env("enable_node_labeling", boolean, "enable_node_labeling").implying(false),
 		env("lb_enable", boolean, "lb_enable").implying(false),
 	), vipFeature("kube_vip_controlplane_enabled", "cp_enable").over(
@@ -124,7 +125,10 @@ func vipPod(b *builder) {
 	b.remove(vipEnv(other), "kube_vip_version")
 }
 
-const defaultVIPImage = "ghcr.io/kube-vip/kube-vip:v1.0.3"
+const (
+	defaultVIPImage = "ghcr.io/kube-vip/kube-vip:v1.0.3"
+	iptablesImage   = "-iptables"
+)
 
 func vipPrivileges(all bool) map[string]any {
 	if all {
@@ -138,26 +142,57 @@ func vipImage(b *builder) version.Version {
 	image := cmp.Or(b.presentText(vipContainer.key("image")), defaultVIPImage)
 	tag := cri.Tag(image)
 	repository, _, _ := strings.Cut(image, ":"+tag)
-	decider := ""
-	if method := b.text("kube_vip_lb_fwdmethod"); method != "" && (method == "masquerade") != (b.presentText(vipEnv("lb_fwdmethod")) == "masquerade") {
-		decider, repository = "kube_vip_lb_fwdmethod", strings.TrimSuffix(repository, "-iptables")
-		if method == "masquerade" {
-			repository += "-iptables"
-		}
-		b.want(vipContainer.key("securityContext"), merge.Want{Variable: decider, Value: vipPrivileges(method == "masquerade"), Mode: merge.Set, Undo: merge.Never})
-	}
-	if given := b.text("kube_vip_image_repo"); given != "" {
-		decider, repository = "kube_vip_image_repo", given
-	}
+	decider, presentTag := "", tag
 	if given := b.text("kube_vip_version"); given != "" {
 		decider, tag = "kube_vip_version", withV(given)
 	}
 	if given := b.text("kube_vip_image_tag"); given != "" {
 		decider, tag = "kube_vip_image_tag", given
 	}
+	// Up to Kubespray 2.27 masquerading kept the plain image. That stays until the image changes anyway.
+	masqueraded := b.presentText(vipEnv("lb_fwdmethod")) == "masquerade"
+	masquerades := cmp.Or(b.text("kube_vip_lb_fwdmethod"), b.presentText(vipEnv("lb_fwdmethod"))) == "masquerade"
+	if masquerades != masqueraded || masquerades && tag != presentTag {
+		decider, repository = cmp.Or(decider, "kube_vip_lb_fwdmethod"), strings.TrimSuffix(repository, iptablesImage)
+		if masquerades {
+			repository += iptablesImage
+		}
+		b.want(vipContainer.key("securityContext"), merge.Want{Variable: "kube_vip_lb_fwdmethod", Value: vipPrivileges(masquerades), Mode: merge.Set, Undo: merge.Never})
+	}
+	if given := b.text("kube_vip_image_repo"); given != "" {
+		decider, repository = "kube_vip_image_repo", given
+	} else if registry := b.text("github_image_repo"); registry != "" {
+		name := "/kube-vip/kube-vip" + map[bool]string{true: iptablesImage}[strings.HasSuffix(repository, iptablesImage)]
+		if registry+name != repository {
+			decider, repository = "github_image_repo", registry+name
+		}
+	}
 	if decider != "" {
 		image = repository + ":" + tag
 		b.want(vipContainer.key("image"), merge.Want{Variable: decider, Value: image, Mode: merge.Set, Undo: merge.Never})
 	}
 	return cri.TagVersion(image)
+}
+
+// servicesElection keeps the name that Kubespray wrote up to 2.23, until the value changes.
+func servicesElection(b *builder) {
+	const name = "kube_vip_enableServicesElection"
+	if older := vipEnv("enableServicesElection"); b.present(older) == nil || !b.isOn(name) {
+		b.addRow(variable(name, boolean, vipEnv("svc_election")).implying(false))
+	}
+}
+
+// checkKubeVIP refuses a change to settings with which kube-vip cannot work.
+func (b *builder) checkKubeVIP() {
+	pod, proxy := b.outcome.Documents[KubeVIP], b.outcome.Documents[Proxy]
+	isSet := func(env string) bool { return lastText(b.merged(vipEnv(env))) != "" }
+	if pod.Changed() && isSet("bgp_sourceip") && isSet("bgp_sourceif") {
+		b.refuse(plan.VariableCheck, "kube_vip_bgp_sourceip and kube_vip_bgp_sourceif are both set, and kube-vip takes only one; delete the other")
+	}
+	answersForAddress := func(pod, proxy any) bool {
+		return merge.Same(lastText(vipEnv("vip_arp").path.Get(pod)), true) && merge.At("mode").Get(proxy) == "ipvs" && merge.At("ipvs.strictARP").Get(proxy) != true
+	}
+	if answersForAddress(pod.After, proxy.After) && !answersForAddress(pod.Before, proxy.Before) {
+		b.refuse(plan.VariableCheck, "with kube_vip_arp_enabled and kube-proxy in IPVS mode, every node would answer ARP requests for kube-vip's addresses; set kube_proxy_strict_arp: true")
+	}
 }

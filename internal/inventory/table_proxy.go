@@ -18,7 +18,6 @@ func proxyRows() []row {
 		field("port_range", text, "portRange"),
 		field("oom_score_adj", number, "oomScoreAdj").or(-999),
 		field("enable_profiling", boolean, "enableProfiling").or(false),
-		field("feature_gates", gates, "featureGates"),
 		field("config_sync_period", text, "configSyncPeriod").or("15m0s"),
 		field("client_accept_content_types", text, "clientConnection.acceptContentTypes"),
 		field("client_content_type", text, "clientConnection.contentType").or("application/vnd.kubernetes.protobuf"),
@@ -39,5 +38,6 @@ func proxyRows() []row {
 		field("tcp_timeout", text, "ipvs.tcpTimeout").or("0s"),
 		field("tcp_fin_timeout", text, "ipvs.tcpFinTimeout").or("0s"),
 		field("udp_timeout", text, "ipvs.udpTimeout").or("0s"),
+		whereWritten(field("udp_idle_timeout", text, "udpIdleTimeout").or("250ms")),
 	}
 }

@@ -32,7 +32,6 @@ func schedulerRows() []row {
 	}}
 	return slices.Concat([]row{
 		variable("kube_scheduler_bind_address", text, schedulerFlag("bind-address")).or("::"),
-		variable("kube_scheduler_feature_gates", gateList, schedulerFlag("feature-gates")),
 		file,
 	}, inFile)
 }

@@ -124,14 +124,6 @@ func gates(value any) (any, error) {
 	return enabled, nil
 }
 
-// gateList is a checked list of gates, for a flag.
-func gateList(value any) (any, error) {
-	if _, err := gates(value); err != nil {
-		return nil, err
-	}
-	return list(value)
-}
-
 // subjectNames are checked here, since kubeadm drops a bad one with only a warning.
 func subjectNames(value any) (any, error) {
 	all, err := list(value)

@@ -32,6 +32,8 @@ const (
 	KeepAdopted
 	// Never leaves the value for good.
 	Never
+	// Clear empties the place, whatever it held before.
+	Clear
 )
 
 // Want is one variable's wish for one place.
@@ -196,6 +198,8 @@ func (w Want) newEntry(earlier any, options Options) Entry {
 	entry := Entry{Path: w.Path, Variable: w.Variable, Filled: w.Mode != Set, Restore: earlier}
 	already := Same(earlier, w.Value) || earlier == nil && w.Implied != nil && Same(w.Implied, w.Value)
 	switch adopted := already || entry.Filled && earlier != nil; {
+	case w.Undo == Clear:
+		entry.Restore = nil
 	case earlier == nil && Same(w.Default, w.Implied):
 	case adopted && options.Adopt && w.Undo == Restore:
 		entry.Restore = w.Default

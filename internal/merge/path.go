@@ -15,6 +15,7 @@ const (
 	memberStep = '+' // A string in a list that is a set. Its value is true.
 	flagStep   = '-' // All name/value items of a list that have this name. Its value is the list of their values.
 	firstStep  = '#' // The first item of a list.
+	pairStep   = ',' // One Name=value among the comma-separated values of a flag.
 )
 
 // At returns the path of dotted keys. "" is the whole document.
@@ -40,6 +41,9 @@ func (p Path) Member(text string) Path { return p.step(memberStep, text) }
 // Flag selects the values of a flag or an environment variable.
 func (p Path) Flag(name string) Path { return p.step(flagStep, name) }
 
+// Pair selects one Name=value of a flag such as --feature-gates.
+func (p Path) Pair(name string) Path { return p.step(pairStep, name) }
+
 // First selects a list's first item.
 func (p Path) First() Path { return p.step(firstStep, "") }
 
@@ -55,7 +59,7 @@ func (p Path) Within(outer Path) bool {
 func (p Path) String() string {
 	var names []string
 	for _, step := range p {
-		if step[0] == memberStep || step[0] == firstStep {
+		if step[0] == memberStep || step[0] == firstStep || step[0] == pairStep {
 			break
 		}
 		names = append(names, step[1:])
@@ -85,8 +89,11 @@ func (p Path) Set(tree, value any) any {
 	if len(p) > 1 && isEmpty(inner) {
 		inner = nil
 	}
-	if kind != keyStep {
-		list, _ := tree.([]any)
+	switch list, _ := tree.([]any); kind {
+	case keyStep:
+	case pairStep:
+		return withPair(list, name, inner)
+	default:
 		return withItems(list, kind, name, inner)
 	}
 	present, _ := tree.(map[string]any)
@@ -102,6 +109,9 @@ func child(tree any, kind byte, name string) any {
 	if kind == keyStep {
 		fields, _ := tree.(map[string]any)
 		return fields[name]
+	}
+	if kind == pairStep {
+		return Pairs(tree)[name]
 	}
 	list, _ := tree.([]any)
 	var values []any

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,6 +25,13 @@ func Same(a, b any) bool {
 	first, second := Text(a), Text(b)
 	if first == second || (strings.EqualFold(first, "true") || strings.EqualFold(first, "false")) && strings.EqualFold(first, second) {
 		return true
+	}
+	if _, isNumber := b.(float64); isNumber {
+		a, b = b, a
+	}
+	if spelled, isSpelled := b.(json.Number); isSpelled {
+		number, err := spelled.Float64()
+		return err == nil && a == number
 	}
 	length, errFirst := time.ParseDuration(first)
 	other, errSecond := time.ParseDuration(second)

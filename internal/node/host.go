@@ -55,7 +55,9 @@ type Host struct {
 	// Expired names the certificates that have run out and that the node can renew, as kubeadm calls them.
 	Expired []string `json:"expired"`
 	// Context holds values for the variables that Kubespray would define.
-	Context map[string]string `json:"-"`
+	Context map[string]any `json:"-"`
+	// ServiceRanges are those of the node's API server, and empty on a worker.
+	ServiceRanges string `json:"-"`
 }
 
 // Inspect observes the host. binDir may be empty: the programs are then looked for beside the kubelet.

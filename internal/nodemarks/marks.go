@@ -97,6 +97,10 @@ func (u *Update) compareLabels(present map[string]string, marks inventory.Marks,
 		maps.Copy(wanted, earlier)
 	}
 	for key, value := range marks.Labels {
+		other, respelled := marks.Respelled[key]
+		if was, exists := present[key]; exists && respelled && was == other {
+			value = was
+		}
 		replaced, known := earlier[key]
 		if was, exists := present[key]; !known && exists && was != value {
 			replaced = &was

@@ -60,3 +60,11 @@ func TestTheCordonLiftsThePendingTaintAlone(t *testing.T) {
 	require.NoError(t, err)
 	assert.ElementsMatch(t, before, append(taints(), "kuberefit.io/pending=1:PreferNoSchedule"))
 }
+
+func TestALabelKeepsItsOtherSpelling(t *testing.T) {
+	marks := inventory.Marks{Labels: map[string]string{"kept": "True", "new": "True"}, Respelled: map[string]string{"kept": "true", "new": "true"}}
+	update, err := Compare(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"kept": "true"}}}, Request{Marks: marks})
+	require.NoError(t, err)
+	require.Len(t, update.Labels, 1)
+	assert.Equal(t, `new: (unset) -> "True" [node_labels]`, update.Labels[0].String())
+}

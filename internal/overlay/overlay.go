@@ -8,8 +8,10 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/certs"
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/inventory"
@@ -51,7 +53,7 @@ type Overlay struct {
 // Load reads everything and changes nothing.
 func Load(ctx context.Context, source Source) (*Overlay, error) {
 	o := &Overlay{source: source, site: inventory.Site{
-		Kubespray: source.Host.KubesprayLayout(), Name: source.Host.Name, Version: source.Version,
+		Kubespray: source.Host.KubesprayLayout(), Name: source.Host.Name, Version: source.Version, RuntimeSocket: source.Host.CRISocket,
 		Documents: map[inventory.Doc]any{}, Files: os.DirFS("/"),
 	}}
 	o.site.Address, o.site.Port, _ = net.SplitHostPort(source.Host.APIEndpoint) // A worker has neither.
@@ -69,6 +71,7 @@ func Load(ctx context.Context, source Source) (*Overlay, error) {
 	if o.site.Version.IsZero() {
 		o.site.Version = source.Host.Program("kubelet").Version
 	}
+	o.site.Downloads = slices.ContainsFunc(source.Host.Programs, func(p binaries.Program) bool { return p.Version != o.site.Version })
 	o.Identity = source.Variables.Identity(o.site)
 	o.Outcome, err = source.Variables.Apply(o.site, source.Unresolved)
 	return o, err
@@ -79,7 +82,7 @@ func (o *Overlay) serviceRanges(ctx context.Context) (string, error) {
 	client := o.source.Client
 	if client == nil {
 		// A control-plane node's kubelet is configured while its API server is out of service.
-		if own := o.source.Host.Context["kube_service_subnets"]; own != "" {
+		if own := o.source.Host.ServiceRanges; own != "" {
 			return own, nil
 		}
 		var err error

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,10 +27,10 @@ func TestRecordsOfVersion1Open(t *testing.T) {
 	const stored = `{"version":1,"documents":{"kubelet":[{"path":[".maxPods"],"variable":"kubelet_max_pods","restore":110}]},"manifests":{"etcd":"ab"}}`
 	var r record
 	require.NoError(t, r.decode("test", []byte(stored)))
-	assert.Equal(t, stored, string(r.encode()))
+	assert.Equal(t, strings.Replace(stored, `"version":1`, `"version":2`, 1), string(r.encode()))
 	assert.Equal(t, map[string]any{"maxPods": 110.0}, merge.Merge(map[string]any{"maxPods": 5}, nil, r.Documents[inventory.Kubelet], merge.Options{}).After)
 
-	assert.ErrorContains(t, new(record).decode("test", []byte(`{"version":2}`)), "needs a newer kuberefit")
+	assert.ErrorContains(t, new(record).decode("test", []byte(`{"version":3}`)), "needs a newer kuberefit")
 	assert.ErrorContains(t, new(record).decode("test", []byte(`{"version":1,"documents":{"x":[{"path":[""]}]}}`)), "damaged")
 }
 

@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	recordFormat = 1
+	// Format 2 adds paths that select one feature gate of a flag. Format 1 reads as it is.
+	recordFormat = 2
 	recordName   = "owned.json"
 	// recordConfigMap holds the record of the documents that the cluster shares.
 	recordConfigMap = "kuberefit"
@@ -49,9 +50,10 @@ func (r *record) decode(name string, text []byte) error {
 			r.Format = 0
 		}
 	}
-	if err != nil || r.Format != recordFormat {
+	if err != nil || r.Format < 1 {
 		return fmt.Errorf("%s is damaged; remove it, which forgets what deleting a variable would undo", name)
 	}
+	r.Format = recordFormat
 	return nil
 }
 
@@ -92,12 +94,15 @@ func (o *Overlay) Vetted(component string, m *staticpod.Manifest) bool {
 
 // Earlier returns what a place of the cluster's configuration held before a variable took it.
 func (o *Overlay) Earlier(path merge.Path) any {
+	stored := o.site.Documents[inventory.Cluster]
+	var earlier any
 	for _, entry := range o.shared.Documents[inventory.Cluster] {
-		if slices.Equal(entry.Path, path) && entry.Restore != nil {
-			return entry.Restore
+		if entry.Path.Within(path) && !entry.Keep {
+			stored = entry.Path.Set(stored, entry.Restore)
+			earlier = path.Get(stored)
 		}
 	}
-	return nil
+	return earlier
 }
 
 // pending returns the records that differ from the stored ones, and nil for each that does not.

@@ -21,7 +21,8 @@ type Cluster struct {
 	Client   *kube.Client
 	Observed plan.Cluster
 	Plan     plan.Plan
-	Settings inventory.Settings
+	// Draining has each node's own variables.
+	Draining map[string]inventory.Draining
 	// APIServer is this node's manifest, and BackupDir is where it would keep a snapshot.
 	APIServer *staticpod.Manifest
 	BackupDir string

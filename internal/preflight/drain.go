@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/kuberefit/kuberefit/internal/drain"
@@ -15,10 +16,10 @@ import (
 
 // rehearseDrains finds the evictions that no amount of waiting would allow, and how long the others may take.
 func (c Cluster) rehearseDrains(ctx context.Context, found *findings) error {
-	drained := map[string]bool{}
+	drained := map[string]labels.Selector{}
 	for _, step := range c.Plan.Steps {
 		if step.Action == plan.Drain {
-			drained[step.Node] = true
+			drained[step.Node], _ = labels.Parse(c.Draining[step.Node].DrainPodSelector) // The host has checked it.
 		}
 	}
 	if len(drained) == 0 {
@@ -28,18 +29,17 @@ func (c Cluster) rehearseDrains(ctx context.Context, found *findings) error {
 	if err := budgets.Read(ctx, c.Client, ""); err != nil {
 		return err
 	}
-	blocks := c.Settings.FailIfDrainFails && !c.Settings.DrainFallback
-	running := kube.Selector{Labels: c.Settings.DrainPodSelector, Fields: "status.phase=" + string(corev1.PodRunning)}
+	running := kube.Selector{Fields: "status.phase=" + string(corev1.PodRunning)}
 	// Pods under one budget leave in rounds, each as large as the budget allows.
 	type share struct{ node, namespace, budget string }
 	queued := map[share]int{}
 	return c.Client.EachPod(ctx, running, func(pod *corev1.Pod) {
 		node, meta := pod.Spec.NodeName, &pod.ObjectMeta
-		if !drained[node] || meta.DeletionTimestamp != nil || !drain.Movable(meta) {
+		if drained[node] == nil || !drained[node].Matches(labels.Set(meta.Labels)) || meta.DeletionTimestamp != nil || !drain.Movable(meta) {
 			return
 		}
 		covering, rounds := budgets.Covering(meta), 1
-		judgePod(meta, node, covering, blocks, found)
+		judgePod(meta, node, covering, c.Draining[node].FailIfDrainFails && !c.Draining[node].DrainFallback, found)
 		for _, budget := range covering {
 			own := share{node, budget.Namespace, budget.Name}
 			rounds += queued[own] / max(1, budget.Spare)

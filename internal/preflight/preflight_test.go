@@ -35,7 +35,7 @@ func TestEtcdMembers(t *testing.T) {
 	}
 	c := Cluster{
 		Plan:     plan.Plan{Steps: []plan.Step{{Node: "cp1", Subject: "etcd", Restarts: []string{"etcd"}}}},
-		Observed: plan.Cluster{Nodes: []plan.Node{{ControlPlane: &plan.ControlPlane{Etcd: version.MustParse("3.5.26"), EtcdTarget: version.MustParse("3.6.5")}}}},
+		Observed: plan.Cluster{Nodes: []plan.Node{{ControlPlane: &plan.ControlPlane{Etcd: version.MustParse("3.5.32"), EtcdTarget: version.MustParse("3.6.5")}}}},
 	}
 	for want, change := range map[string]func([]etcd.Member){
 		"^$":                        func(m []etcd.Member) { m[0].Problem = errors.New("down, and about to be restarted") },
@@ -43,7 +43,7 @@ func TestEtcdMembers(t *testing.T) {
 		"cp1 has the alarm NOSPACE": func(m []etcd.Member) { m[0].Alarms = []string{"NOSPACE"} },
 		"member cp3 is at v3.5.21":  func(m []etcd.Member) { m[2] = member("cp3", "3.5.21") },
 	} {
-		members := []etcd.Member{member("cp1", "3.5.26"), member("cp2", "3.5.26"), member("cp3", "3.5.26")}
+		members := []etcd.Member{member("cp1", "3.5.32"), member("cp2", "3.5.32"), member("cp3", "3.5.32")}
 		change(members)
 		var found findings
 		c.judgeMembers(members, "cp1", "", &found)

@@ -23,25 +23,27 @@ type Work struct {
 
 // Assignment tells the playbook which hosts each play needs, in order.
 type Assignment struct {
-	Record               []string                     `json:"record"`
-	Stage                []string                     `json:"stage"`
-	Marks                map[string]nodemarks.Request `json:"marks"`
-	Protect              []string                     `json:"protect"`
-	ControlPlane         []string                     `json:"control_plane"`
-	Addons               []string                     `json:"addons"`
-	ControlPlaneKubelets []string                     `json:"control_plane_kubelets"`
-	BeforeWorkers        []string                     `json:"before_workers"`
-	WorkerKubelets       []string                     `json:"worker_kubelets"`
-	LockstepKubelets     []string                     `json:"lockstep_kubelets"`
-	Prune                []string                     `json:"prune"`
-	Verify               []string                     `json:"verify"`
-	Work                 map[string]Work              `json:"work"`
+	Record []string                     `json:"record"`
+	Stage  []string                     `json:"stage"`
+	Marks  map[string]nodemarks.Request `json:"marks"`
+	// ConfirmMarks are the hosts whose labels or taints change, and that want a prompt first.
+	ConfirmMarks         []string        `json:"confirm_marks"`
+	Protect              []string        `json:"protect"`
+	ControlPlane         []string        `json:"control_plane"`
+	Addons               []string        `json:"addons"`
+	ControlPlaneKubelets []string        `json:"control_plane_kubelets"`
+	BeforeWorkers        []string        `json:"before_workers"`
+	WorkerKubelets       []string        `json:"worker_kubelets"`
+	LockstepKubelets     []string        `json:"lockstep_kubelets"`
+	Prune                []string        `json:"prune"`
+	Verify               []string        `json:"verify"`
+	Work                 map[string]Work `json:"work"`
 }
 
 // NoAssignment gives every play nothing to do.
 func NoAssignment() Assignment {
 	none := []string{}
-	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, none, none, none, none, map[string]Work{}}
+	return Assignment{none, none, map[string]nodemarks.Request{}, none, none, none, none, none, none, none, none, none, none, map[string]Work{}}
 }
 
 // Assign translates a plan from nodes to inventory hosts.
@@ -68,6 +70,9 @@ func (r *Run) Assign(p plan.Plan) Assignment {
 		hosts := map[plan.Pass]*[]string{plan.StagePass: &a.Stage, plan.ProtectPass: &a.Protect, plan.ControlPlanePass: &a.ControlPlane, plan.AddonsPass: &a.Addons, plan.KubeletsPass: &a.WorkerKubelets}[step.Pass]
 		switch {
 		case step.Pass == plan.NodesPass:
+			if member.Draining.ConfirmBefore {
+				a.ConfirmMarks = slices.Compact(append(a.ConfirmMarks, member.InventoryName))
+			}
 			continue
 		case step.Pass == plan.AddonsPass || step.Pass == plan.ProtectPass:
 			member = r.controlPlanes()[0]

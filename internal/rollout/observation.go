@@ -1,9 +1,12 @@
 package rollout
 
 import (
+	"slices"
+
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubelet"
+	"github.com/kuberefit/kuberefit/internal/leftover"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -24,15 +27,44 @@ type Member struct {
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
 	Findings     []plan.Finding            `json:"findings,omitempty"`
+	// Slips are the variables that look mistyped, and Withdrawn those that would be undone.
+	Slips     []inventory.Slip `json:"slips,omitempty"`
+	Withdrawn []string         `json:"withdrawn,omitempty"`
+
+	Draining inventory.Draining `json:"draining"`
+	// ExpectsDrain names a variable that needs the node drained for any work on its kubelet.
+	ExpectsDrain string `json:"expects_drain,omitempty"`
 
 	// Unrecorded is true when the record of what variables own is out of date.
 	Unrecorded  bool     `json:"unrecorded,omitempty"`
 	Unexplained []string `json:"unexplained,omitempty"`
 	// Leftovers names the variables that ask for what only Kubespray does.
-	Leftovers []string     `json:"leftovers,omitempty"`
-	Hooks     Hooks        `json:"hooks,omitempty"`
-	Window    window.Rules `json:"window"`
-	KeyDigest string       `json:"key_digest,omitempty"`
+	Leftovers   []string              `json:"leftovers,omitempty"`
+	Differences []leftover.Difference `json:"differences,omitempty"`
+	Hooks       Hooks                 `json:"hooks,omitempty"`
+	Window      window.Rules          `json:"window"`
+	KeyDigest   string                `json:"key_digest,omitempty"`
 	// RefusesUntilReady is its refit_refuse_until_ready.
 	RefusesUntilReady bool `json:"refuses_until_ready,omitempty"`
+}
+
+// describe adds what only the host and its variables know to what its Node object says.
+func (m Member) describe(n plan.Node) plan.Node {
+	n = m.Kubelet.Describe(m.Describe(n))
+	if n.CordonOnly = !m.Draining.DrainNodes; m.ExpectsDrain != "" {
+		n.ExpectsDrain = m.ExpectsDrain + " expects a drained node"
+	}
+	if m.Draining.AlwaysCordon && n.Cordon == plan.OperatorCordon {
+		n.Cordon = ""
+	}
+	return n
+}
+
+func (m Member) judgeSlips(n plan.Node) []plan.Finding {
+	withdrawn := slices.Clone(m.Withdrawn)
+	// A slip is from a variable that is not set, so any change in its name takes something back.
+	for _, change := range slices.Concat(n.Labels, n.Taints) {
+		withdrawn = append(withdrawn, change.Source)
+	}
+	return inventory.Judge(m.Name, m.Slips, withdrawn)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/backup"
+	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/preflight"
@@ -31,8 +32,12 @@ func (r *Run) CheckedPlan(ctx context.Context, client *kube.Client) (plan.Plan, 
 	if err != nil {
 		return plan.Plan{}, err
 	}
+	draining := map[string]inventory.Draining{}
+	for _, member := range r.Members {
+		draining[member.Name] = member.Draining
+	}
 	found, err := preflight.Cluster{
-		Client: client, Observed: observed, Plan: draft, Settings: r.Settings, APIServer: manifests[staticpod.APIServer], BackupDir: backup.Dir(node.DefaultState),
+		Client: client, Observed: observed, Plan: draft, Draining: draining, APIServer: manifests[staticpod.APIServer], BackupDir: backup.Dir(node.DefaultState),
 		DrainSeconds: r.drainSeconds,
 	}.Check(ctx)
 	if err != nil {

@@ -1,10 +1,14 @@
 package rollout
 
 import (
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/leftover"
 	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -23,6 +27,8 @@ type Preview struct {
 	Refusing []string    `json:"refusing,omitempty"`
 	Hooks    []HookRun   `json:"hooks,omitempty"`
 	Drift    []NodeDrift `json:"drift,omitempty"`
+	// Differences are the drift in what is left to Kubespray.
+	Differences []NodeDifference `json:"differences,omitempty"`
 	// Unexplained lists the flags that no variable accounts for.
 	Unexplained     []string `json:"unexplained,omitempty"`
 	LeftToKubespray []string `json:"left_to_kubespray,omitempty"`
@@ -32,6 +38,12 @@ type Preview struct {
 type NodeDrift struct {
 	Node string `json:"node"`
 	controlplane.Drift
+}
+
+// NodeDifference is a difference as one node sees it.
+type NodeDifference struct {
+	Node string `json:"node"`
+	leftover.Difference
 }
 
 // Preview completes a plan.
@@ -48,6 +60,9 @@ func (r *Run) Preview(p plan.Plan) Preview {
 	var externalEtcd bool
 	for _, member := range r.Members {
 		leftovers, preview.Unexplained = append(leftovers, member.Leftovers...), append(preview.Unexplained, member.Unexplained...)
+		for _, difference := range member.Differences {
+			preview.Differences = append(preview.Differences, NodeDifference{member.Name, difference})
+		}
 		if member.ControlPlane == nil {
 			continue
 		}
@@ -59,7 +74,7 @@ func (r *Run) Preview(p plan.Plan) Preview {
 	slices.Sort(preview.Unexplained)
 	preview.Unexplained = slices.Compact(preview.Unexplained)
 	if len(leftovers) > 0 || slices.ContainsFunc(r.Members, func(m Member) bool { return m.KubesprayLayout() }) {
-		preview.LeftToKubespray = inventory.Leftovers(leftovers, externalEtcd)
+		preview.LeftToKubespray = inventory.DescribeLeftovers(leftovers, externalEtcd)
 	}
 	return preview
 }
@@ -78,6 +93,29 @@ func findings(p plan.Plan, blocking bool) []string {
 			finding.Node = ""
 			all.add(finding.String(), node)
 		}
+	}
+	return all.lines()
+}
+
+// DriftError says how far the cluster is from the inventory, or is nil.
+func (p Preview) DriftError() error {
+	var distances []string
+	if len(p.Steps) > 0 {
+		distances = append(distances, fmt.Sprintf("the cluster is %d steps from the inventory", len(p.Steps)))
+	}
+	if len(p.Differences) > 0 {
+		distances = append(distances, "what is left to Kubespray differs from the inventory: "+strings.Join(p.describeDifferences(), " | "))
+	}
+	if len(distances) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(distances, ", and "))
+}
+
+func (p Preview) describeDifferences() []string {
+	var all tally
+	for _, d := range p.Differences {
+		all.add(fmt.Sprintf("%s: inventory %s; running %s", d.Variable, shown(d.Inventory), shown(d.Running)), d.Node)
 	}
 	return all.lines()
 }

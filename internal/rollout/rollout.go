@@ -90,7 +90,7 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 	}
 	goal := plan.Goal{
 		Version: r.Members[0].Wants, Waive: r.Settings.Waived(), Skip: r.Settings.SkippedPasses(),
-		CordonOnly: !r.Settings.DrainNodes, KeepSchedulable: r.Settings.SkipsDrains(), Snapshot: r.Settings.Snapshot,
+		KeepSchedulable: r.Settings.SkipsDrains(), Snapshot: r.Settings.Snapshot,
 	}
 	members := r.byName()
 	observed.Findings = slices.Clone(observed.Findings)
@@ -107,10 +107,7 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 	observed.Nodes = slices.Clone(observed.Nodes)
 	for i, n := range observed.Nodes {
 		if member, isMember := members[n.Name]; isMember {
-			observed.Nodes[i] = member.Kubelet.Describe(member.Describe(n))
-		}
-		if r.Settings.AlwaysCordon && n.Cordon == plan.OperatorCordon {
-			observed.Nodes[i].Cordon = ""
+			observed.Nodes[i], observed.Findings = member.describe(n), append(observed.Findings, member.judgeSlips(n)...)
 		}
 	}
 	// Only a plan can tell which workers have a turn to take.

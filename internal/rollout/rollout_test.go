@@ -23,7 +23,7 @@ var current = version.MustParse("1.33.4")
 func newRun(value string, workers int) (*Run, plan.Cluster) {
 	run, observed := &Run{Settings: inventory.Defaults()}, plan.Cluster{Version: current}
 	for i := range 2 + workers {
-		member := Member{Host: node.Host{Name: fmt.Sprint("w", i-1)}}
+		member := Member{Host: node.Host{Name: fmt.Sprint("w", i-1)}, Draining: inventory.Defaults().Draining}
 		n := plan.Node{Kubelet: current}
 		if i < 2 {
 			member.Name, member.APIEndpoint, member.Identity.Address = fmt.Sprint("cp", i+1), "x", fmt.Sprint("192.0.2.", i+1)
@@ -136,4 +136,41 @@ func TestAVersionPastTheTableIsWarnedOf(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, warned, strings.Contains(fmt.Sprint(Warnings(planned)), "is treated like 1.37"), release)
 	}
+}
+
+func TestHooksAndPausesImplyADrainOfTheirOwnHost(t *testing.T) {
+	for name, set := range map[string]func(*inventory.Settings){
+		"post_upgrade_hooks":                      func(s *inventory.Settings) { s.PostUpgradeHooks = []string{"reboot.yml"} },
+		"refit_hooks_while_drained":               func(s *inventory.Settings) { s.HooksWhileDrained = []string{"reboot.yml"} },
+		"upgrade_node_post_upgrade_confirm":       func(s *inventory.Settings) { s.ConfirmAfter = true },
+		"upgrade_node_post_upgrade_pause_seconds": func(s *inventory.Settings) { s.PauseAfter = time.Minute },
+		"upgrade_node_always_cordon":              func(s *inventory.Settings) { s.AlwaysCordon = true },
+	} {
+		run, observed := newRun("a", 3)
+		settings := inventory.Defaults()
+		set(&settings)
+		for _, i := range []int{0, 2, 3} {
+			run.Members[i].Draining, run.Members[i].ExpectsDrain = settings.Draining, settings.ExpectsDrain()
+		}
+		run.Members[3].Draining.DrainNodes = false
+		planned, err := run.Plan(observed)
+		require.NoError(t, err)
+		var emptied []string
+		for _, step := range planned.Steps {
+			if step.Action == plan.Drain || step.Action == plan.CordonNode {
+				emptied = append(emptied, step.String())
+				assert.Contains(t, step.Reason, name)
+			}
+		}
+		assert.Equal(t, []string{"w1: drain", "w2: cordon"}, emptied, name)
+	}
+}
+
+func TestAMistypedNodeLabelsRemovesNoLabel(t *testing.T) {
+	run, observed := newRun("a", 1)
+	run.Members[2].Slips = inventory.Overlay{}.Slips([]string{"node_lables"})
+	observed.Nodes[2].Labels = []config.Change{{Path: "zone", Before: `"a"`, Source: "node_labels"}}
+	planned, err := run.Plan(observed)
+	require.NoError(t, err)
+	assert.ErrorContains(t, planned.Err(), "w1: node_labels was applied by an earlier run")
 }

@@ -46,7 +46,11 @@ func (p Preview) headline() string {
 		}
 	}
 	if len(p.Steps) == 0 && p.Err() == nil {
-		headline += " Nothing to do."
+		headline += " Nothing to do"
+		if len(p.Differences) > 0 {
+			headline += " here, but what is left to Kubespray has drifted"
+		}
+		headline += "."
 	}
 	return headline
 }
@@ -68,6 +72,7 @@ func (p Preview) sections() []section {
 		section{"Workers", plain(describeSchedule(p.Window))},
 		section{"Hooks, whose tasks are not previewed", plain(describeHooks(p.Hooks))},
 		section{"Drift", plain(drift.lines())},
+		section{"Drift that only Kubespray corrects", plain(p.describeDifferences())},
 		section{"Flags that no variable explains; refit_prune removes them", plain(p.Unexplained)},
 		section{"Left to Kubespray", plain(p.LeftToKubespray)},
 	)

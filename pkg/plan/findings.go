@@ -82,7 +82,7 @@ func (p Plan) Err() error {
 
 // EtcdPrerequisite returns the oldest release from which etcd's guide upgrades to a version's minor, or zero if it names none.
 func EtcdPrerequisite(target version.Version) version.Version {
-	return map[int]version.Version{6: version.MustParse("3.5.26"), 7: version.MustParse("3.6.11")}[target.Minor()]
+	return map[int]version.Version{6: version.MustParse("3.5.32"), 7: version.MustParse("3.6.11")}[target.Minor()]
 }
 
 func (p *planner) warn(check Check, node, format string, args ...any) {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/kuberefit/kuberefit/pkg/config"
 )
 
@@ -13,21 +15,25 @@ func (p *planner) kubelets() {
 		replaces := p.replacesKubelet(node)
 		// Kubernetes supports a patch release under running pods, but not a new minor version.
 		newMinor := replaces && node.Kubelet.Minor() != p.goal.Version.Minor()
+		tools := p.programChanges(node, "kubeadm", "kubectl")
 		reason := node.DrainReason
-		if newMinor {
+		switch {
+		case newMinor:
 			reason = "the kubelet gets a new minor version"
+		case replaces || len(tools)+len(node.KubeletSettings) > 0 || node.KubeletStale != "":
+			reason = cmp.Or(reason, node.ExpectsDrain)
 		}
 		cordons := reason != "" && len(p.cluster.Nodes) > 1 && !p.goal.KeepSchedulable
 
 		switch {
-		case cordons && p.goal.CordonOnly:
+		case cordons && (p.goal.CordonOnly || node.CordonOnly):
 			add(Step{Action: CordonNode, Reason: reason + "; draining is switched off"})
 		case cordons:
 			add(Step{Action: Drain, Reason: reason})
 		case reason != "" && len(p.cluster.Nodes) == 1 && !p.skips(KubeletsPass):
 			p.warn(DrainCheck, node.Name, "it is not drained, since its pods have no other node to go to")
 		}
-		if tools := p.programChanges(node, "kubeadm", "kubectl"); len(tools) > 0 {
+		if len(tools) > 0 {
 			add(Step{Action: InstallTools, Reason: "they follow the cluster's version", Changes: tools})
 		}
 		if replaces && node.ControlPlane == nil && node.KubeadmKubelet {

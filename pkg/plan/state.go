@@ -60,6 +60,10 @@ type Node struct {
 	KubeletStale string `json:"kubelet_stale,omitempty"`
 	// DrainReason says why pods cannot stay through the change of settings, and is empty when they can.
 	DrainReason string `json:"drain_reason,omitempty"`
+	// ExpectsDrain says why any work on the kubelet or the binaries needs a drain, such as a hook that may reboot the node.
+	ExpectsDrain string `json:"expects_drain,omitempty"`
+	// CordonOnly is [Goal.CordonOnly] for this node alone.
+	CordonOnly bool `json:"cordon_only,omitempty"`
 	// ControlPlane is nil on a worker.
 	ControlPlane *ControlPlane `json:"control_plane,omitempty"`
 }

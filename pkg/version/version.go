@@ -18,12 +18,17 @@ type Version struct {
 	preRelease          string
 }
 
-var withoutPatch = regexp.MustCompile(`^v?\d+\.\d+$`)
+var (
+	withoutPatch = regexp.MustCompile(`^v?\d+\.\d+$`)
+	// A pre-release of Kubernetes or etcd starts with a word, so digits alone count a package's or an image's builds.
+	packageRevision = regexp.MustCompile(`^(v?\d+\.\d+\.\d+)-[\d.*]+$`)
+)
 
-// Parse reads "1.34.3" or "v1.34.3", with an optional pre-release. Build metadata is dropped.
+// Parse reads "1.34.3" or "v1.34.3", with an optional pre-release. Build metadata is dropped,
+// and so is a package's revision, as in "1.34.3-1.1".
 // A minor version alone or a label such as "stable-1" is an error, because its meaning changes over time.
 func Parse(text string) (Version, error) {
-	text = strings.TrimSpace(text)
+	text = packageRevision.ReplaceAllString(strings.TrimSpace(text), "$1")
 	if withoutPatch.MatchString(text) {
 		return Version{}, fmt.Errorf("version %q has no patch number: write it in full, such as %s.0", text, text)
 	}

@@ -62,3 +62,11 @@ func TestCheckKubelet(t *testing.T) {
 		assert.Equal(t, c.supported, version.CheckKubelet(version.MustParse(c.kubelet), version.MustParse(c.server)) == nil, "%+v", c)
 	}
 }
+
+func TestAPackagesRevisionIsNoPreRelease(t *testing.T) {
+	for text, want := range map[string]string{
+		"1.34.3-1.1": "v1.34.3", "1.27.4-00": "v1.27.4", "v1.34.3-150500.1.1": "v1.34.3", "1.34.3-*": "v1.34.3", "1.35.0-rc.1": "v1.35.0-rc.1",
+	} {
+		assert.Equal(t, want, version.MustParse(text).String())
+	}
+}

@@ -11,6 +11,8 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
+from ..plugin_utils.kubespray import checksums, mirrors_in_cluster
+
 DOCUMENTATION = """
 name: variables
 short_description: Collect the variables that kuberefit reads
@@ -34,10 +36,10 @@ EXAMPLES = """
 RETURN = """
 _raw:
   description:
-    - The values in C(settings) and C(overlay); the reasons in C(unresolved); the names of those that only
-      Kubespray applies in C(leftovers), and of all others in C(unread); in
-      C(needs_facts), whether any refers to a fact that is missing; and in C(linear_hook),
-      a hook that needs a linear play.
+    - The values in C(settings) and C(overlay); the reasons in C(unresolved); those that only Kubespray applies in
+      C(leftovers), and the names of all others in C(unread); in C(facts), the subsets of facts that they refer to and
+      the host lacks, and in C(facts_of) the other hosts that lack any; and in C(linear_hook), a hook that needs a
+      linear play.
   type: list
   elements: dict
 """
@@ -46,6 +48,12 @@ PASSWORD_LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*['"](?:ansible\.\w+
 TEMPLATE = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 NAME = re.compile(r"[A-Za-z_]\w*")
 CONNECTION_VARIABLE = re.compile(r"ansible_(?:host|user|port|ssh_\w+|become\w*)")
+HARDWARE_FACT = re.compile(r"(?:\bansible_|ansible_facts\W+)(?:mem|swap|processor|devices|mounts|product_|lvm)")
+# Only these parts of an error are shown, since the rest may quote a value.
+HARMLESS_REASON = re.compile(
+    r"'[\w.]+' is undefined|has no attribute '\w+'|[Nn]o (?:filter|test) named '[\w.]+'|Could not load \"[\w.]+\""
+    r"|[Rr]ecursive loop|undecryptable|no vault secrets|Decryption failed"
+)
 HOOKS = re.compile(r"refit_hooks_\w+|post_upgrade_hooks")
 NEEDS_LINEAR_PLAY = re.compile(r"(?:ansible\.\w+\.)?(?:pause|add_host|throttle)")
 ANSIBLES = ("ansible_", "inventory_", "role_", "_")
@@ -57,14 +65,20 @@ class LookupModule(LookupBase):
         if self._templar is None or len(terms) != 1:
             raise AnsibleError("Call this lookup from a template, with the variables result of node_info.")
         wanted, own = terms[0], variables or {}
-        self._variables = ChainMap(own, dict(wanted["context"]))
+        context = dict(wanted["context"])
+        self._variables = ChainMap(own, context)
         self._evaluator = self._templar.copy_with_new_env(available_variables=self._variables)
         self._unresolved: dict[str, str] = {}
-        self._needs_facts = False
+        self._sources: list[str] = []
+        self._derive(context, own)
 
         # Every name of ours is passed on, so that a module can refuse a mistyped one.
         ours = {name for name in own if name.startswith("refit_")}
         settings = self._evaluate_all(ours | set(wanted["settings"]), own)
+        self._add_checksums(settings)
+        if direct := mirrors_in_cluster(settings, self._variables):
+            more = settings.get("additional_no_proxy_list") or []
+            settings["additional_no_proxy_list"] = [*(more if isinstance(more, list) else [more]), *direct]
         overlay = self._evaluate_all(set(wanted["overlay"]), own)
         linear_hooks: list[str] = []
         for name in filter(HOOKS.fullmatch, settings):
@@ -77,33 +91,50 @@ class LookupModule(LookupBase):
             "settings": settings,
             "overlay": overlay,
             "unresolved": dict(self._unresolved),
-            "needs_facts": self._needs_facts,
+            "facts": self._missing_facts(),
+            "facts_of": self._hosts_without_facts(),
             "linear_hook": next(iter(linear_hooks), ""),
         }
         leftover = re.compile(wanted["leftovers"])
         names = {name for name in own if leftover.fullmatch(name)}
         values = self._evaluate_all(names, own)
-        result["leftovers"] = sorted(name for name in names if str(values.get(name, True)).lower() not in SWITCHED_OFF)
+        result["leftovers"] = {name: sketch(values.get(name, [name])) for name in names}
         read = ours.union(wanted["settings"], wanted["overlay"], names)
         result["unread"] = " ".join(sorted(name for name in own if name not in read and not name.startswith(ANSIBLES)))
         return [result]
 
+    def _derive(self, context: dict[str, Any], own: Mapping[str, Any]) -> None:
+        """Lets the names that Kubespray computes from a variable follow the inventory's value of it."""
+        given = self._evaluate_all({"kube_version", "kube_image_repo"}, own)
+        if "kubeadm_image_repo" not in own:
+            registry = given.get("kube_image_repo") or context.get("kubeadm_image_repo") or context["kube_image_repo"]
+            context["kube_image_repo"] = context["kubeadm_image_repo"] = registry
+        context["kubeadm_version"] = str(given.get("kube_version") or context["kube_version"])
+        context["kube_major_version"] = ".".join(context["kubeadm_version"].split(".")[:2])
+
+    def _add_checksums(self, settings: dict[str, Any]) -> None:
+        """Takes the tables that the inventory does not have from a checkout of Kubespray."""
+        if settings.get("refit_kubespray_dir") and self._loader:
+            try:
+                tables = checksums(self._locate(settings["refit_kubespray_dir"]), self._loader.load_from_file)
+            except ValueError as error:
+                raise AnsibleError(f"refit_kubespray_dir: {error}") from None
+            settings.update(plain(tables) | settings)
+
     def _evaluate_all(self, names: set[str], own: Mapping[str, Any]) -> dict[str, Any]:
         values = {}
         for name in sorted(names & own.keys()):
-            sources = "\n".join(self._templates_behind(name, set()))
-            self._needs_facts |= self._lacks_facts(sources)
-            if PASSWORD_LOOKUP.search(sources):
-                self._unresolved[name] = "it is a password lookup, which could create a file"
-                continue
             try:
+                self._sources.append("\n".join(self._templates_behind(name, set())))
+                if PASSWORD_LOOKUP.search(self._sources[-1]):
+                    self._unresolved[name] = "it is a password lookup, which could create a file"
+                    continue
                 value = plain(self._evaluator.template(own[name]))
-            except AnsibleError as error:
-                self._unresolved[name] = str(error.message).splitlines()[0]
-            except Exception as error:
+            except Exception as error:  # A filter may raise anything.
                 # From ansible-core 2.19, omit is an exception with no public name.
                 if type(error).__name__ != "AnsibleValueOmittedError":
-                    raise
+                    reason = HARMLESS_REASON.search(str(error))
+                    self._unresolved[name] = reason[0] if reason else "its template fails"
             else:
                 if not str(value).startswith("__omit_place_holder__"):
                     values[name] = value
@@ -119,18 +150,27 @@ class LookupModule(LookupBase):
             for inner in NAME.findall(expression):
                 yield from self._templates_behind(inner, seen)
 
-    def _lacks_facts(self, sources: str) -> bool:
-        return "ansible_default_ipv4" not in self._variables and any(
-            name == "ansible_facts" or (name not in self._variables and not CONNECTION_VARIABLE.fullmatch(name))
-            for name in re.findall(r"\bansible_\w+", sources)
-        )
+    def _missing_facts(self) -> list[str]:
+        sources = "\n".join(self._sources)
+        names = {name for name in re.findall(r"\bansible_\w+", sources) if not CONNECTION_VARIABLE.fullmatch(name)}
+        if "ansible_facts" not in names and all(name in self._variables for name in names):
+            return []
+        # Hardware takes long to gather, and waits for every mount.
+        return ["!all", "network", *(["hardware"] if HARDWARE_FACT.search(sources) else [])]
+
+    def _hosts_without_facts(self) -> list[str]:
+        if not any("hostvars" in sources and "ansible_" in sources for sources in self._sources):
+            return []
+        groups, hostvars = self._variables["groups"], self._variables["hostvars"]
+        hosts = {host for group in ("kube_control_plane", "kube_node", "etcd") for host in groups.get(group, [])}
+        return sorted(host for host in hosts if "ansible_default_ipv4" not in hostvars[host])
+
+    def _locate(self, path: Any) -> Path:
+        return Path(str(self._variables.get("inventory_dir") or Path.cwd())) / Path(str(path)).expanduser()
 
     def _find_hooks(self, name: str, files: Any) -> list[str]:
         """Returns absolute paths. A missing file must not come to light with a node drained."""
-        start = Path(str(self._variables.get("inventory_dir") or Path.cwd()))
-        paths = [
-            start / Path(str(file)).expanduser() for file in (files if isinstance(files, list) else [files]) if file
-        ]
+        paths = [self._locate(file) for file in (files if isinstance(files, list) else [files]) if file]
         for path in paths:
             if not path.is_file():
                 raise AnsibleError(
@@ -183,6 +223,13 @@ def expressions(value: Any) -> Iterator[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from expressions(item)
+
+
+def sketch(value: Any) -> str:
+    """Returns a single value as text. Of a collection, which may hold credentials, it says only whether it is empty."""
+    if isinstance(value, dict | list):
+        return "?" if value else ""
+    return "" if value is None else str(value)
 
 
 def plain(value: Any) -> Any:

@@ -24,9 +24,8 @@ DOCUMENTATION:
       type: bool
       default: false
     leftovers:
-      description: The names of the variables that only Kubespray applies, for the plan to list.
-      type: list
-      elements: str
+      description: The variables that only Kubespray applies, for the plan to list and to compare with the cluster.
+      type: dict
     groups:
       description: The host's groups, for C(refit_window_per_group).
       type: list

@@ -11,7 +11,7 @@ import (
 
 func TestHookFilesAreReadAsAnsibleReadsThem(t *testing.T) {
 	c := withTarball(t)
-	const lookup = `lookup('kuberefit.kubeadm.variables', {'context': {}, 'settings': [], 'overlay': [], 'leftovers': ''})`
+	const lookup = `lookup('kuberefit.kubeadm.variables', {'context': {'kube_version': '1.34.3', 'kube_image_repo': ''}, 'settings': [], 'overlay': [], 'leftovers': ''})`
 	ask := func(hook string) []string {
 		return []string{"one", "-m", "debug", "-a", "msg=linear:{{ " + lookup + ".linear_hook | length > 0 }}", "-e", "refit_hooks_while_drained=" + c.write("hook.yml", hook)}
 	}

@@ -1,10 +1,8 @@
 ---
-- name: Pause before the node
-  ansible.builtin.include_tasks: pause.yml
+- name: Pause before the change
+  ansible.builtin.import_tasks: pause_before.yml
   vars:
-    _refit_prompt: "{{ 'update' if upgrade_node_confirm | default(false) | bool else '' }}"
-    _refit_seconds: "{{ upgrade_node_pause_seconds | default(0) | int }}"
-  when: _refit_prompt | length > 0 or _refit_seconds | int > 0
+    _refit_next: update {{ inventory_hostname }}
 
 - name: Run the hooks before the drain
   ansible.builtin.include_tasks: "{{ _refit_hook }}"
@@ -34,12 +32,10 @@
 - name: Update
   ansible.builtin.import_tasks: kubelet_update.yml
 
-- name: Pause after the node
-  ansible.builtin.include_tasks: pause.yml
+- name: Pause after the change
+  ansible.builtin.import_tasks: pause_after.yml
   vars:
-    _refit_prompt: "{{ 'release' if upgrade_node_post_upgrade_confirm | default(false) | bool else '' }}"
-    _refit_seconds: "{{ upgrade_node_post_upgrade_pause_seconds | default(0) | int }}"
-  when: _refit_prompt | length > 0 or _refit_seconds | int > 0
+    _refit_next: release {{ inventory_hostname }}
 
 - name: Run the hooks before the uncordon
   ansible.builtin.include_tasks: "{{ _refit_hook }}"

@@ -21,8 +21,17 @@
 
 - name: Gather the facts that variables refer to
   ansible.builtin.setup:
+    gather_subset: "{{ _refit_variables.facts }}"
+  when: _refit_variables.facts | length > 0
+
+- name: Gather those of other hosts too
+  ansible.builtin.setup:
     gather_subset: ["!all", network]
-  when: _refit_variables.needs_facts
+  loop: "{{ _refit_variables.facts_of }}"
+  delegate_to: "{{ item }}"
+  delegate_facts: true
+  ignore_unreachable: true
+  run_once: true  # noqa: run-once[task]
 
 - name: Renew expired certificates, and start what an interrupted run left out of service
   kuberefit.kubeadm.node_recover:
