@@ -10,6 +10,7 @@ var kubespraysOwn = map[string]any{
 	"local_release_dir": "/tmp/releases", "dl_k8s_io_url": "https://dl.k8s.io", "github_url": "https://github.com", "storage_googleapis_url": "https://storage.googleapis.com",
 	"kube_image_repo": "registry.k8s.io", "gcr_image_repo": "gcr.io", "github_image_repo": "ghcr.io", "quay_image_repo": "quay.io", "docker_image_repo": "docker.io",
 	"kube_service_addresses": "10.233.0.0/18", "kube_service_subnets": "10.233.0.0/18", "kube_pods_subnet": "10.233.64.0/18", "kube_pods_subnets": "10.233.64.0/18",
+	"kube_service_addresses_ipv6": "fd85:ee78:d8a6:8607::1000/116", "kube_pods_subnet_ipv6": "fd85:ee78:d8a6:8607::1:0000/112",
 	"kube_network_node_prefix": 24, "kube_network_plugin": "calico", "kube_proxy_mode": "ipvs", "ipv4_stack": true, "ipv6_stack": false, "enable_dual_stack_networks": false,
 	"dns_mode": "coredns", "enable_nodelocaldns": true, "nodelocaldns_ip": "169.254.25.10", "kube_resolv_conf": "/etc/resolv.conf",
 	"etcd_deployment_type": "host", "etcd_data_dir": "/var/lib/etcd", "etcd_config_dir": "/etc/ssl/etcd", "etcd_cert_dir": "/etc/ssl/etcd/ssl",

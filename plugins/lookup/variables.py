@@ -57,6 +57,7 @@ HARMLESS_REASON = re.compile(
 HOOKS = re.compile(r"refit_hooks_\w+|post_upgrade_hooks")
 NEEDS_LINEAR_PLAY = re.compile(r"(?:ansible\.\w+\.)?(?:pause|add_host|throttle)")
 ANSIBLES = ("ansible_", "inventory_", "role_", "_")
+RANGES = {"kube_service_subnets": "kube_service_addresses", "kube_pods_subnets": "kube_pods_subnet"}
 SWITCHED_OFF = ("false", "no", "off", "0", "", "none", "[]", "{}")
 
 
@@ -109,6 +110,12 @@ class LookupModule(LookupBase):
         if "kubeadm_image_repo" not in own:
             registry = given.get("kube_image_repo") or context.get("kubeadm_image_repo") or context["kube_image_repo"]
             context["kube_image_repo"] = context["kubeadm_image_repo"] = registry
+        for both, ipv4 in RANGES.items():
+            ranges = self._evaluate_all({ipv4, f"{ipv4}_ipv6", "ipv4_stack", "ipv6_stack"}, own)
+            if ipv4 in ranges or f"{ipv4}_ipv6" in ranges:
+                stacks = {"ipv4_stack": ipv4, "ipv6_stack": f"{ipv4}_ipv6"}
+                used = [name for stack, name in stacks.items() if is_on(ranges.get(stack, context[stack]))]
+                context[both] = ",".join(str(ranges.get(name) or context[name]) for name in used)
         context["kubeadm_version"] = str(given.get("kube_version") or context["kube_version"])
         context["kube_major_version"] = ".".join(context["kubeadm_version"].split(".")[:2])
 
@@ -192,13 +199,17 @@ class LookupModule(LookupBase):
 
     def _read_patches(self, patches: Any) -> None:
         """Adds the controller's files to the older shape of kubeadm_patches."""
-        if not isinstance(patches, dict) or str(patches.get("enabled")).lower() in SWITCHED_OFF:
+        if not isinstance(patches, dict) or not is_on(patches.get("enabled")):
             return
         directory = Path(str(patches.get("source_dir") or f"{self._variables.get('inventory_dir')}/patches"))
         try:
             patches["files"] = {path.name: path.read_text() for path in directory.iterdir() if path.is_file()}
         except (OSError, UnicodeError) as error:
             raise AnsibleError(f"kubeadm_patches.source_dir cannot be read: {error}") from None
+
+
+def is_on(value: Any) -> bool:
+    return str(value).lower() not in SWITCHED_OFF
 
 
 def needs_linear_play(tasks: Any) -> bool:

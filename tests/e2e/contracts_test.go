@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,7 +58,7 @@ func TestKubespraysContracts(t *testing.T) {
 		c.set(with(settings, vars{"post_upgrade_hooks": []string{hook}, "upgrade_node_confirm": true}))
 		run := c.playbook()
 		assert.Equal(t, "cp1 hook true\nw1 hook true", c.sh("cp1", "cat /run/hooks.log"))
-		assert.Regexp(t, regexp.MustCompile(`(?s)Press Enter to update the control plane on cp1.*cp1: restart kube-apiserver.*Press Enter to update w1`), run.text)
+		assert.Regexp(t, `(?s)Wait for the operator.*"steps": \[[^]]*"cp1: restart kube-apiserver"`, run.text)
 		assert.Contains(t, c.commandLine("cp1", lab.APIServer), "--enable-admission-plugins=NodeRestriction,DenyServiceExternalIPs")
 	})
 
