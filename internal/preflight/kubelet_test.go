@@ -98,7 +98,8 @@ func TestWhatTheKubeletCannotLoadIsRefused(t *testing.T) {
 	const tolerated = "maxPods: 100\nmaxPods: 110\nnoSuchField: 1\nshutdownGracePeriod: 60s\nstaticPodURLHeader: {Authorization: [hunter2]}\n"
 	eachKubelet(t, func(t *testing.T, path string, release version.Version) {
 		for variables, want := range map[string][]string{
-			`{kubelet_max_pods: 80, eviction_hard: {memory.available: 5%, nodefs.available: 100%}, kube_memory_reserved: 1G, kube_cpu_reserved: 0.5}`: nil,
+			`{kubelet_max_pods: 80, eviction_hard: {memory.available: 5%, nodefs.available: 100%}, kube_memory_reserved: 1G, kube_cpu_reserved: 0.5}`:     nil,
+			`{kubelet_rotate_server_certificates: true, kubelet_protect_kernel_defaults: true, kubelet_config_extra_args: {tlsMinVersion: VersionTLS13}}`: nil,
 			`{kubelet_config_extra_args: {noSuchField: 1}}`: {`^warning: .* has no field noSuchField, and ignores it; correct kubelet_config_extra_args$`},
 			`{kubelet_shutdown_grace_period: 60, eviction_hard: {memory.available: 100}}`: {
 				`cannot read evictionHard: .*; correct eviction_hard$`, `cannot read shutdownGracePeriod: .*; correct kubelet_shutdown_grace_period$`,

@@ -114,6 +114,8 @@ func (p *kubeletProbe) load(ctx context.Context, settings any, args []string) (v
 	switch {
 	case err == nil:
 		return verdict{failure: "it would only print its help or its version"}, nil
+	case match != nil && strings.Contains(match[0], "permission denied"):
+		return verdict{}, errors.New("it needs root to give a verdict")
 	case match == nil:
 		return verdict{}, fmt.Errorf("it gave no verdict: %w", err)
 	}

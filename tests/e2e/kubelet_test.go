@@ -51,7 +51,7 @@ func TestKubeletOnKubespraysLayout(t *testing.T) {
 
 	c.step("words that do not change keep their text", func(t *testing.T, c cluster) {
 		const path = "/etc/kubernetes/kubelet.env"
-		c.sh("w1", `sed -i -e 's|^--kubeconfig=.*|&\n--pod-max-pids -1 \\|' -e "s|^ \"\$|--provider-id=lab://it's\"|" `+path+`
+		c.sh("w1", `sed -i -e 's|^--kubeconfig=.*|&\n--pod-max-pids -1 \\|' -e "s|^ *\"\$|--provider-id=lab://it's\"|" `+path+`
 			printf 'maxPods: 110\nnoSuchField: 1\n' >>/etc/kubernetes/kubelet-config.yaml`)
 		c.restartKubelet("w1")
 		before := c.sh("w1", "cat "+path)
@@ -73,7 +73,8 @@ func TestKubeletOnKubespraysLayout(t *testing.T) {
 		c.sh("cp1", "mv /usr/local/bin/kubeadm.real /usr/local/bin/kubeadm; rm /var/lib/kuberefit/upgrade.json")
 
 		c.breakKernelConfig("w1")
-		_, steps := c.preview("-e", "kube_version="+c.Spec.To)
+		c.set(vars{"kube_version": c.Spec.To, "drain_nodes": false})
+		_, steps := c.preview()
 		assert.Contains(t, steps, "w1: replace-kubelet")
 	})
 
