@@ -169,7 +169,7 @@ func plant(input string) string {
 func requireNoMarker(t *testing.T, input string, outputs ...any) {
 	t.Helper()
 	output := fmt.Sprint(outputs...)
-	for _, form := range []string{marker[:7], marker64[:9], pin[:7], strings.Trim(fmt.Sprint([]byte(marker[:7])), "[]")} {
+	for _, form := range []string{marker[:7], marker64[:9], pin[:7], strings.Trim(fmt.Sprintf("%d", []byte(marker[:7])), "[]")} {
 		if at := strings.Index(output, form); at >= 0 {
 			t.Fatalf("a secret is shown: ...%s\nThe input was:\n%s", output[max(0, at-200):min(len(output), at+60)], input)
 		}
