@@ -86,7 +86,7 @@ func (o nodeCompareOptions) preflight(ctx context.Context, call *module.Call, ho
 		return err
 	}
 	defer discard()
-	host.Source, host.StageDir, host.FetchComponents = o.Settings.Source(target), dir, o.FetchComponents
+	host.Settings, host.Source, host.StageDir, host.FetchComponents = &o.Settings, o.Settings.Source(target), dir, o.FetchComponents
 	found, err := host.Check(ctx)
 	member.Findings = append(member.Findings, found...)
 	return err

@@ -26,6 +26,7 @@ var versionArgs = map[string][]string{
 	"kube-apiserver":          {"--version"},
 	"kube-controller-manager": {"--version"},
 	"kube-scheduler":          {"--version"},
+	"kube-proxy":              {"--version"},
 }
 
 // programDirs are where a package may put a program.

@@ -59,10 +59,11 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	upgrades := h.Host.Program("kubelet").Version != h.Source.Version
 	restartsKubelet := upgrades || len(h.Kubelet.Changes) > 0 || h.Kubelet.Stale != ""
 	restartsPods := h.ControlPlane != nil && slices.ContainsFunc(h.ControlPlane.Cluster.Nodes[0].ControlPlane.StaticPods, func(pod plan.StaticPod) bool {
-		return len(pod.Changes) > 0 || pod.Stale != ""
+		return h.changes(pod) || pod.Stale != ""
 	})
 	h.checkCredentials(restartsKubelet, &found)
 	if !restartsKubelet && !restartsPods && !h.runsKubeadm() {
+		h.checkComponents(ctx, &found) // kube-proxy may change by itself.
 		return found, nil
 	}
 	hasRoom := h.checkDisks(upgrades, &found)
@@ -78,7 +79,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	if restartsKubelet {
 		h.checkKernel(edit.Wanted, &found)
 	}
-	if hasRoom && restartsPods {
+	if hasRoom {
 		h.checkComponents(ctx, &found)
 	}
 	if hasRoom && restartsKubelet {
@@ -130,7 +131,7 @@ func (h Host) checkStrayManifests(found *findings) {
 		if m == nil || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		if name := m.Document().Text("metadata", "name"); slices.Contains(staticpod.Components, name) && entry.Name() != name+".yaml" {
+		if name := m.Document().Text("metadata", "name"); slices.Contains(staticpod.Components, name) && path != staticpod.Path(node.ManifestDir, name) {
 			found.refuse(plan.HostCheck, h.Host.Name, "%s is a second manifest for %s, and the kubelet may run either; move it out of the directory", path, name)
 		}
 	}

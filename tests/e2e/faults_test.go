@@ -111,7 +111,7 @@ func TestFaultsThatRollBack(t *testing.T) {
 	})
 
 	c.step("a bad kube-proxy configuration", func(t *testing.T, c cluster) {
-		c.set(vars{"kube_proxy_mode": "nonsense"})
+		c.set(vars{"kube_proxy_mode": "nonsense", "refit_waive": []string{"flags"}})
 		failure := c.failingPlaybook()
 		assert.Contains(t, failure, "nonsense")
 		assert.Contains(t, failure, "kube-proxy runs as it did before")
@@ -123,7 +123,7 @@ func TestFaultsThatRollBack(t *testing.T) {
 		c.sh("cp1", "touch "+tokens)
 		c.set(vars{
 			"kube_kubeadm_apiserver_extra_args": vars{"token-auth-file": tokens}, "kube_encrypt_secret_data": true, "kube_encrypt_token": key,
-			"kube_vip_enabled": true, "kube_vip_bgp_enabled": true, "kube_vip_bgp_peerpass": password,
+			"kube_vip_enabled": true, "kube_vip_bgp_enabled": true, "kube_vip_bgp_peerpass": password, "refit_waive": []string{"flags"},
 		})
 		run := c.tryPlaybook(t.Context(), upgradePlaybook, "-vvv", "--diff")
 		require.Error(t, run.err)
