@@ -63,10 +63,16 @@ func (r *run) prepare(ctx context.Context, waive []plan.Check) error {
 	if !has(r.steps, plan.Restart, plan.UpgradeApply, plan.UpgradeNode) {
 		return nil
 	}
-	if _, err := r.Pull(ctx, r.observed.Cluster.Nodes[0].ControlPlane.Images); err != nil {
+	images := slices.Clone(r.observed.Cluster.Nodes[0].ControlPlane.Images)
+	for _, addon := range r.observed.Cluster.Addons {
+		if addon.Image != "" && has(r.steps, plan.UpgradeApply, plan.UpgradeNode) {
+			images = append(images, addon.Image)
+		}
+	}
+	if _, err := r.Pull(ctx, images); err != nil {
 		return err
 	}
-	// kubeadm pulls with no login, and also images that this node will not run.
+	// That takes the place of kubeadm's check, which pulls with no login, and also images that this node will not run.
 	r.desired.Upgrade.IgnorePreflightErrors = slices.Concat(r.desired.Upgrade.IgnorePreflightErrors, []string{"ImagePull"})
 	if has(r.steps, plan.Restart) && !slices.Contains(waive, plan.HealthCheck) {
 		if _, err := r.AwaitPeers(ctx, r.Client, waive); err != nil {

@@ -60,7 +60,7 @@ func TestUpgradeFromAPrivateMirror(t *testing.T) {
 	mirror := c.privateMirror()
 	all, _ := c.nodes()
 	for _, node := range all {
-		c.sh(node, `printf 'server = "%s"\n' `+mirror+" >/etc/containerd/certs.d/_default/hosts.toml")
+		c.sh(node, `printf 'server = "%s"\n[host."%s"]\n' `+mirror+" "+mirror+" >/etc/containerd/certs.d/_default/hosts.toml")
 	}
 	// Nothing listens at the proxy's address.
 	variables := vars{
