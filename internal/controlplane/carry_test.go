@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -52,9 +53,7 @@ func newRun(t *testing.T, fakeKubeadm string) *run {
 		},
 		observed: observation(plan.ControlPlane{}),
 	}
-	tool, err := kubeadm.Open(t.Context(), kubetest.Program(t, "kubeadm", "1.34.3"))
-	require.NoError(t, err)
-	tool.Path, r.Tool = fakeKubeadm, tool
+	r.Tool = &kubeadm.Tool{Path: fakeKubeadm, Version: at, Timeout: time.Minute}
 	r.observed.storedKubelet = parsed(t, kubeletHeader+"clusterDomain: old")[0]
 	for slot, document := range map[cluster.Slot]*config.Document{cluster.KubeadmConfig: r.Stored, cluster.KubeletConfig: r.observed.storedKubelet} {
 		require.NoError(t, cluster.WriteKey(t.Context(), r.Client, slot.ConfigMap, slot.Key, string(document.Render())))
