@@ -88,14 +88,14 @@ func movesPods(edit *overlay.KubeletEdit) string {
 
 // overcrowding says which limit the node's pods would exceed. A starting kubelet fails those that no longer fit.
 func overcrowding(ctx context.Context, m *controlplane.Machine, before, after any) (string, error) {
-	lost := corev1.ResourceList{}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
-		amount := withheld(after, name)
-		if amount.Sub(withheld(before, name)); amount.Sign() > 0 {
-			lost[name] = amount
-		}
+	lost := func(name corev1.ResourceName, capacity int64) *resource.Quantity {
+		amount := withheld(after, name, capacity)
+		amount.Sub(withheld(before, name, capacity))
+		return &amount
 	}
-	if len(lost) == 0 {
+	names := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
+	// A threshold may be a percentage. What takes nothing from the smallest node or the largest takes nothing from this one.
+	if !slices.ContainsFunc(names, func(name corev1.ResourceName) bool { return lost(name, 0).Sign() > 0 || lost(name, 1<<50).Sign() > 0 }) {
 		return "", nil
 	}
 	client, err := cluster.Connect(ctx, m.Kubeconfig, m.Timeout, m.Host.APIEndpoint)
@@ -107,7 +107,11 @@ func overcrowding(ctx context.Context, m *controlplane.Machine, before, after an
 		return "", err
 	}
 	pods, err := kube.List[corev1.Pod](ctx, client, "/api/v1/pods", kube.Selector{Fields: "spec.nodeName=" + m.Host.Name})
-	for name, needed := range lost {
+	for _, name := range names {
+		needed := lost(name, object.Status.Capacity.Name(name, resource.DecimalSI).Value())
+		if needed.Sign() <= 0 {
+			continue
+		}
 		for _, pod := range pods {
 			needed.Add(requested(pod, name))
 		}
@@ -119,7 +123,7 @@ func overcrowding(ctx context.Context, m *controlplane.Machine, before, after an
 }
 
 // withheld is what a configuration keeps from pods. Only differences between two results mean anything.
-func withheld(settings any, name corev1.ResourceName) resource.Quantity {
+func withheld(settings any, name corev1.ResourceName, capacity int64) resource.Quantity {
 	const defaultMaxPods = 110
 	if name == corev1.ResourcePods {
 		limit, isSet := merge.At("maxPods").Get(settings).(float64)
@@ -128,7 +132,7 @@ func withheld(settings any, name corev1.ResourceName) resource.Quantity {
 		}
 		return *resource.NewQuantity(-int64(limit), resource.DecimalSI)
 	}
-	return kubeletconf.Withheld(settings, string(name), 0)
+	return kubeletconf.Withheld(settings, string(name), capacity)
 }
 
 func requested(pod corev1.Pod, name corev1.ResourceName) (sum resource.Quantity) {
@@ -141,6 +145,10 @@ func requested(pod corev1.Pod, name corev1.ResourceName) (sum resource.Quantity)
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			sum.Add(container.Resources.Requests[name])
 		}
+		if whole := pod.Spec.Resources; whole != nil && sum.Cmp(whole.Requests[name]) < 0 {
+			sum = whole.Requests[name].DeepCopy()
+		}
+		sum.Add(pod.Spec.Overhead[name])
 	}
 	return sum
 }
@@ -168,8 +176,8 @@ func (u *Upgrader) forgetAssignments() error {
 			Policy string `json:"policyName"`
 		}
 		recorded, _ := os.ReadFile(path)
-		policy := merge.Text(merge.At(field).Get(settings))
-		if movesPods(u.edit) != "" || json.Unmarshal(recorded, &state) == nil && policy != "" && !strings.EqualFold(state.Policy, policy) {
+		policy := cmp.Or(merge.Text(merge.At(field).Get(settings)), "none")
+		if movesPods(u.edit) != "" || json.Unmarshal(recorded, &state) == nil && !strings.EqualFold(state.Policy, policy) {
 			if err := os.RemoveAll(path); err != nil {
 				return err
 			}

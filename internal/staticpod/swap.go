@@ -66,7 +66,7 @@ func (e RolledBackError) Unwrap() error { return e.error }
 func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) error {
 	present, err := p.prepare(next)
 	if err != nil {
-		return err
+		return RolledBackError{err} // Nothing has been touched.
 	}
 	defer p.unparkAll()
 
