@@ -159,10 +159,5 @@ func (o *kubeadmUpgradeOptions) upgrade(ctx context.Context, call *module.Call, 
 	if call.CheckMode {
 		return steps, nil
 	}
-	if slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Restart }) {
-		if err := controlplane.CheckRoom(); err != nil {
-			return nil, err
-		}
-	}
 	return n.Carry(ctx, desired, observed, steps, nil)
 }

@@ -26,7 +26,7 @@ type run struct {
 }
 
 // beforeSwap lists the actions whose failure can leave the node running what it ran before.
-var beforeSwap = []plan.Action{plan.CheckUpgrade, plan.RenewCertificates, plan.ReissueCertificates, plan.WriteFile, plan.Restart}
+var beforeSwap = []plan.Action{plan.UploadConfig, plan.CheckUpgrade, plan.RenewCertificates, plan.ReissueCertificates, plan.WriteFile, plan.Restart}
 
 // Carry carries out the steps in order, and returns those that it finished.
 func (n *Node) Carry(ctx context.Context, d *Desired, o *Observation, steps []plan.Step, waive []plan.Check) ([]plan.Step, error) {
@@ -67,6 +67,11 @@ func (r *run) prepare(ctx context.Context, waive []plan.Check) error {
 	for _, addon := range r.observed.Cluster.Addons {
 		if addon.Image != "" && has(r.steps, plan.UpgradeApply, plan.UpgradeNode) {
 			images = append(images, addon.Image)
+		}
+	}
+	if has(r.steps, plan.Restart) {
+		if err := CheckRoom(); err != nil {
+			return err
 		}
 	}
 	if _, err := r.Pull(ctx, images); err != nil {

@@ -25,7 +25,6 @@ func encryptionRows() []row {
 
 func switchEncryption(b *builder) {
 	flag := sideFileFlags[encryption]
-	b.outcome.Secrets = append(b.outcome.Secrets, b.text("kube_encrypt_token"))
 	switch {
 	case b.isOn(encryptionSwitch):
 		b.want(flag, merge.Want{Variable: encryptionSwitch, Value: b.certDir() + "/secrets_encryption.yaml", Mode: merge.Fill, Undo: merge.Never})

@@ -30,6 +30,7 @@ var areas = []area{
 	{"the certificate renewal timer, anonymous discovery, policies and kube-proxy's node selector", "control-plane",
 		`auto_renew_certificates\w*|remove_anonymous_access|kubeadm_use_file_discovery|podsecuritypolicy_\w+_spec|kube_proxy_nodeselector|kubectl_alias`},
 	{"the kubeconfigs of users and kubelets", "client,kubeadm", `kube(config|ctl)_localhost\w*|artifacts_dir|kube_apiserver_(endpoint|access_address)|access_ip6?`},
+	{"downloads that one host makes for the others", "download", `download_(run_once|localhost|delegate|force_cache|cache_dir|keep_remote_cache|compress|always_pull|retries)`},
 	{"creating a cluster and joining nodes", "", `kubeadm_(certificate_key|token|refresh_token|init_timeout|join_\w+|config_(api_version|validate_enabled))|discovery_timeout|kube_external_ca_mode|` +
 		`control_plane_(health_retries|node_become_ready_tries)|first_kube_control_plane\w*|kube_apiserver_(ip|client_cert|client_key)|kube_script_dir|credentials_dir`},
 }

@@ -95,8 +95,6 @@ type Outcome struct {
 	Unexplained []string
 	// Withdrawn names the variables that are gone, and whose settings are being taken back.
 	Withdrawn []string
-	// Secrets must not be shown.
-	Secrets []string
 	// KeyDigest tells encryption keys apart without showing them.
 	KeyDigest string
 }

@@ -91,7 +91,6 @@ func vipPod(b *builder) {
 	if b.text("kube_vip_address") == "" && b.present(vipEnv("address")) == nil && b.isOn("kube_vip_controlplane_enabled") {
 		b.fail(errors.New("kube_vip_controlplane_enabled is true, so kube_vip_address must be set"))
 	}
-	b.outcome.Secrets = append(b.outcome.Secrets, b.text("kube_vip_bgp_peerpass"))
 	b.want(at(KubeVIP, ""), merge.Want{Variable: vipSwitch, Mode: merge.Fill, Undo: merge.Never, Value: map[string]any{
 		"apiVersion": "v1", "kind": "Pod",
 		"metadata": map[string]any{"name": "kube-vip", "namespace": "kube-system", "labels": map[string]any{"k8s-app": "kube-vip"}},

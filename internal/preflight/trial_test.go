@@ -178,7 +178,7 @@ func trialCases() []trialCase {
 		{api, "--authentication-config=/extra/a.yaml", one(authentication + "jwt: [{issuer: {url: 'https://issuer.example', audiences: [k]}, claimMappings: {username: {claim: sub, prefix: ''}}}]"), ""},
 		{api, "--authorization-config=/extra/a.yaml", one(authorization + "authorizers: [{type: RBAC, name: rbac}]"), `authorization-config can not be specified`},
 		{api, "--authorization-mode= --authorization-config=/extra/a.yaml", one(authorization + "authorizers: [{type: RBAC, name: rbac}]"), ""},
-		{api, "--authorization-mode= --authorization-config=/extra/a.yaml", one(authorization + "authorizers: [{type: RBAC, nmae: rbac}]"), `unknown field "authorizers\[0\].nmae"`},
+		{api, "--authorization-mode= --authorization-config=/extra/a.yaml", one(authorization + "authorizers: [{type: RBAC, title: rbac}]"), `unknown field "authorizers\[0\].title"`},
 		{api, "--authorization-mode=Node,RBCA", nil, `RBCA.*correct authorization-mode$`},
 		{api, "--tracing-config-file=/extra/a.yaml", one(tracing + "endpoint: collector.example:4317"), ""},
 		{api, "--tracing-config-file=/extra/a.yaml", one(tracing + "samplingRatePerMillion: often"), `samplingRatePerMillion`},
