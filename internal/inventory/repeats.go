@@ -48,7 +48,7 @@ func (b *builder) addExtraFlag(flags place, name, variable string, values repeat
 	switch {
 	case p.doc == KubeletFlags && earlier.Variable == "kubelet_custom_flags":
 		both, _ := earlier.Value.([]any)
-		b.set(p, variable, repeated(slices.Concat(both, values)))
+		b.set(p, variable, slices.Concat(both, values))
 	case p.doc == Cluster && name == gatesFlag:
 		b.addExtraGates(p, variable, values)
 	case p.doc == Cluster && slices.Contains(accumulating, name):

@@ -47,7 +47,7 @@ func scopeRows(scope string, cpu, memory [2]string) []row {
 		variable(name+"_cgroups", text, cgroup),
 	)
 	// The older releases wrote no amounts without the switch.
-	reserve := func(b *builder, r row, p place, value any) {
+	reserve := func(b *builder, r row, p place, _ any) {
 		if b.site.OlderKubespray() && !b.isOn(name) && b.present(amounts) == nil {
 			b.warn("%s has no effect without %s, where Kubespray 2.26 or earlier set the node up", r.name, name)
 			return
