@@ -40,7 +40,12 @@ func TestEveryModuleIsRouted(t *testing.T) {
 		} `json:"plugin_routing"`
 	}
 	readCollectionYAML(t, "meta/runtime.yml", &runtime)
-	assert.ElementsMatch(t, slices.Collect(maps.Keys(handlers)), slices.Collect(maps.Keys(runtime.Routing.Modules)), "A is handlers, B is meta/runtime.yml")
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(documentedOptions)), slices.Collect(maps.Keys(runtime.Routing.Modules)), "A is documentedOptions, B is meta/runtime.yml")
+	for name := range handlers {
+		if documentedOptions[name] == nil {
+			assert.FileExists(t, "../plugins/action/"+name+".py")
+		}
+	}
 	for name, route := range runtime.Routing.Modules {
 		assert.Equal(t, "kuberefit.kubeadm.dispatch", route["action_plugin"], name)
 		assert.FileExists(t, "../plugins/modules/"+name+".py")
@@ -48,9 +53,8 @@ func TestEveryModuleIsRouted(t *testing.T) {
 }
 
 func TestDocumentationMatchesOptions(t *testing.T) {
-	for name := range handlers {
+	for name := range documentedOptions {
 		t.Run(name, func(t *testing.T) {
-			require.NotNil(t, documentedOptions[name], "add the module to documentedOptions")
 			var sidecar struct {
 				Documentation struct {
 					Module  string
@@ -111,7 +115,7 @@ func disagreements(prefix string, options reflect.Value, docs map[string]optionD
 		if required := slices.Contains(rules, "required"); required != doc.Required {
 			report("required is %t, documented as %t", required, doc.Required)
 		}
-		if isPath := slices.Contains(rules, "path"); isPath != (doc.Type == "path") && options.Type() != reflect.TypeFor[nodeInfoOptions]() {
+		if isPath := slices.Contains(rules, "path"); isPath != (doc.Type == "path") {
 			report("being a path is %t, documented as type %s", isPath, doc.Type)
 		}
 		var choices []string
@@ -127,8 +131,7 @@ func disagreements(prefix string, options reflect.Value, docs map[string]optionD
 			report("the type is one of %v, documented as %q", types, doc.Type)
 		}
 		value := options.FieldByIndex(field.Index)
-		// The settings are documented as variables of the playbook.
-		if !options.IsZero() && doc.Suboptions == nil && name != "settings" && !sameDefault(value, doc.Default) {
+		if !options.IsZero() && doc.Suboptions == nil && !sameDefault(value, doc.Default) {
 			report("the default is %v, documented as %v", reflect.Indirect(value), doc.Default)
 		}
 		if doc.Suboptions != nil {

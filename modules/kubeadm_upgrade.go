@@ -46,19 +46,20 @@ func kubeadmUpgrade(ctx context.Context, call *module.Call) (module.Result, erro
 	if err != nil {
 		return stepsResult(call, nil, nil, err)
 	}
-	access := controlplane.Options{Kubeconfig: options.Kubeconfig, Timeout: options.Timeout, Warn: call.Warn}
-	result, err := withMachine(ctx, options.BinDir, access, !call.CheckMode, func(machine *controlplane.Machine) (module.Result, error) {
+	access := controlplane.Options{BinDir: options.BinDir, Kubeconfig: options.Kubeconfig, Timeout: options.Timeout, Warn: call.Warn, Changes: !call.CheckMode}
+	var result module.Result
+	err = controlplane.WithMachine(ctx, access, func(machine *controlplane.Machine) error {
 		if options.NodeName != "" && options.NodeName != machine.Host.Name {
-			return module.Result{}, fmt.Errorf("node_name is %s, but this host's kubelet is node %s", options.NodeName, machine.Host.Name)
+			return fmt.Errorf("node_name is %s, but this host's kubelet is node %s", options.NodeName, machine.Host.Name)
 		}
 		effects := machine.Watch(ctx)
 		steps, tool, err := options.recoverAndUpgrade(ctx, call, machine, file)
-		result, err := stepsResult(call, steps, tool, err)
+		result, err = stepsResult(call, steps, tool, err)
 		result.Changed = result.Changed || len(machine.Host.Parked) > 0
 		if err != nil && !call.CheckMode {
 			result = withEffects(result, effects())
 		}
-		return result, err
+		return err
 	})
 	if result.Values == nil {
 		return stepsResult(call, nil, nil, err)

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestAMistakeInTheSettingsNamesTheVariable(t *testing.T) {
-	answer := runModule(t, "node_prune", map[string]any{"_ansible_check_mode": true, "settings": map[string]any{"refit_timeuot": "1m", "refit_backups_kept": "many"}})
+	answer := runModule(t, "node_observe", map[string]any{"_ansible_check_mode": true, "inventory_name": "w1", "settings": map[string]any{"refit_timeuot": "1m", "refit_backups_kept": "many"}})
 	require.Contains(t, answer["msg"], "unknown variable refit_timeuot: did you mean refit_timeout?")
 	require.Contains(t, answer["msg"], "variable refit_backups_kept: ")
 }

@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kuberefit/kuberefit/internal/drain"
+	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/lock"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )
 
@@ -50,14 +52,10 @@ type nodeDrainValues struct {
 }
 
 func nodeDrain(ctx context.Context, call *module.Call) (module.Result, error) {
-	options := nodeDrainDefaults
-	if err := call.Options(&options); err != nil {
+	o := nodeDrainDefaults
+	if err := call.Options(&o); err != nil {
 		return module.Result{}, err
 	}
-	return options.run(ctx, call)
-}
-
-func (o nodeDrainOptions) run(ctx context.Context, call *module.Call) (module.Result, error) {
 	if err := o.validate(); err != nil {
 		return module.Result{}, err
 	}
@@ -68,9 +66,13 @@ func (o nodeDrainOptions) run(ctx context.Context, call *module.Call) (module.Re
 	if err != nil {
 		return module.Result{}, err
 	}
+	node := drain.Node{Client: client, Name: o.Name, DryRun: call.CheckMode}
+	if o.RunID == "" || call.CheckMode {
+		return o.apply(ctx, call, node)
+	}
 	var result module.Result
-	err = whileLocked(ctx, call, client, o.RunID, func(ctx context.Context) (err error) {
-		result, err = o.apply(ctx, call, drain.Node{Client: client, Name: o.Name, DryRun: call.CheckMode})
+	err = lock.Lock{Client: client, Run: o.RunID, Lifetime: lock.Lifetime}.Hold(ctx, controllerIsGone, func(ctx context.Context) (err error) {
+		result, err = o.apply(ctx, call, node)
 		return err
 	})
 	return result, err
@@ -81,27 +83,7 @@ func (o nodeDrainOptions) apply(ctx context.Context, call *module.Call, node dra
 		change, err := node.Release(ctx, o.Timeout)
 		return nodeDrainResult(node, change, drain.Report{}), err
 	}
-	change, err := node.Cordon(ctx, o.AlwaysCordon)
-	if err != nil || o.State == "cordoned" {
-		return nodeDrainResult(node, change, drain.Report{}), err
-	}
-	report, err := node.Drain(ctx, o.PodSelector, o.policies()...)
-	warnOfDrain(call, node, report)
-
-	_, blocked := errors.AsType[*drain.BlockedError](err)
-	switch {
-	// An interrupted drain keeps its cordon, for the rerun to resume.
-	case err == nil || ctx.Err() != nil:
-	case blocked && !o.FailIfBlocked:
-		call.Warn("Going on although node %s is not drained: %v", node.Name, err)
-		err = nil
-	case o.UncordonAfterFailure:
-		undone, undoErr := node.Uncordon(ctx)
-		if undoErr == nil {
-			change.After = undone.After
-		}
-		err = errors.Join(err, undoErr)
-	}
+	change, report, err := node.Empty(ctx, o.drainOptions(), call.Warn)
 	return nodeDrainResult(node, change, report), err
 }
 
@@ -122,33 +104,16 @@ func (o nodeDrainOptions) validate() error {
 	return errors.Join(problems...)
 }
 
-func (o nodeDrainOptions) policies() []drain.Policy {
-	// As for kubectl, a negative number leaves each pod its own grace period.
-	grace := func(seconds int64) *int64 {
-		if seconds < 0 {
-			return nil
-		}
-		return &seconds
+func (o nodeDrainOptions) drainOptions() drain.Options {
+	options := inventory.Draining{
+		AlwaysCordon: o.AlwaysCordon, DrainPodSelector: o.PodSelector, FailIfDrainFails: o.FailIfBlocked, UncordonAfterFailure: o.UncordonAfterFailure,
+		GracePeriod: o.GracePeriod, DrainTimeout: o.Timeout, Retries: uint(o.Retries), RetryDelay: o.RetryDelay, DrainFallback: o.Fallback,
+		FallbackGracePeriod: o.FallbackGracePeriod, FallbackTimeout: o.FallbackTimeout, FallbackRetries: uint(o.FallbackRetries), FallbackRetryDelay: o.FallbackRetryDelay,
+	}.Options()
+	if o.State == "cordoned" {
+		options.Policies = nil
 	}
-	evict := drain.Policy{GraceSeconds: grace(o.GracePeriod), Timeout: o.Timeout, Retries: o.Retries, RetryDelay: o.RetryDelay}
-	if !o.Fallback {
-		return []drain.Policy{evict}
-	}
-	return []drain.Policy{evict, {
-		Delete: true, GraceSeconds: grace(o.FallbackGracePeriod), Timeout: o.FallbackTimeout, Retries: o.FallbackRetries, RetryDelay: o.FallbackRetryDelay,
-	}}
-}
-
-func warnOfDrain(call *module.Call, node drain.Node, report drain.Report) {
-	if len(report.Deleted) > 0 {
-		call.Warn("The fallback deleted these pods of node %s, regardless of disruption budgets: %s", node.Name, strings.Join(report.Deleted, ", "))
-	}
-	if len(report.Stranded) > 0 {
-		call.Warn("Node %s is not Ready, so these terminating pods were not waited for and may still run: %s", node.Name, strings.Join(report.Stranded, ", "))
-	}
-	if len(report.Returned) > 0 {
-		call.Warn("These pods came to node %s in spite of the cordon and were left there: %s", node.Name, strings.Join(report.Returned, ", "))
-	}
+	return options
 }
 
 func nodeDrainResult(node drain.Node, change drain.Change, report drain.Report) module.Result {

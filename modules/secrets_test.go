@@ -22,6 +22,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/kubetest"
 	"github.com/kuberefit/kuberefit/internal/kubevip"
 	"github.com/kuberefit/kuberefit/internal/overlay"
+	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/module"
@@ -157,9 +158,9 @@ func TestNoModuleShowsASecret(t *testing.T) {
 	})
 }
 
-// stageOnly is the download of node_stage without its node. The process that acts as a module offers it.
+// stageOnly is the download of the stage pass without its node. The process that acts as a module offers it.
 func stageOnly(ctx context.Context, call *module.Call) (module.Result, error) {
-	options := settingsDefaults
+	options := rollout.Variables{Settings: inventory.Defaults()}
 	if err := call.Options(&options); err != nil {
 		return module.Result{}, err
 	}
@@ -177,7 +178,7 @@ func TestAFailedDownloadShowsNoSecret(t *testing.T) {
 			url := plant(fmt.Sprintf(form, host))
 			settings := map[string]any{"dl_k8s_io_url": server.URL, "local_release_dir": t.TempDir()}
 			settings[variable] = url
-			answer := previewOf(t, "stage_only", map[string]any{"settings": settings})
+			answer := previewOf(t, "stage_only", map[string]any{"inventory_name": "w1", "settings": settings})
 			assert.Equal(t, true, answer["failed"], url)
 			assert.Regexp(t, "404|"+variable, answer["msg"])
 			requireNoMarker(t, url, answer)

@@ -12,9 +12,10 @@
 
 - name: Plan
   hosts: k8s_cluster
+  strategy: linear
   gather_facts: false
   become: true
-  any_errors_fatal: true
+  any_errors_fatal: false
   # The planner applies --tags and --skip-tags, so that the plan shows their effect and skew is still checked.
   tags: [always]
   tasks:
@@ -23,164 +24,30 @@
         name: kuberefit.kubeadm.refit
         tasks_from: plan
 
-# From here on the plan names the hosts and their order. It names none in check mode, and "!all" matches none.
-# any_errors_fatal alone would go on to the next play after a host that has become unreachable.
-- name: Stage programs and images
-  hosts: "{{ hostvars.localhost._refit_hosts.stage | default('!all', true) }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Stage
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: stage
+# Ansible cannot loop over plays, so there is one for each round that a run can have. The plan gives each its hosts, order and pace.
+- {name: Round 0, import_playbook: parts/round.yml, vars: {_refit_round: 0}}
+- {name: Round 1, import_playbook: parts/round.yml, vars: {_refit_round: 1}}
+- {name: Round 2, import_playbook: parts/round.yml, vars: {_refit_round: 2}}
+- {name: Round 3, import_playbook: parts/round.yml, vars: {_refit_round: 3}}
+- {name: Round 4, import_playbook: parts/round.yml, vars: {_refit_round: 4}}
+- {name: Round 5, import_playbook: parts/round.yml, vars: {_refit_round: 5}}
+- {name: Round 6, import_playbook: parts/round.yml, vars: {_refit_round: 6}}
+- {name: Round 7, import_playbook: parts/round.yml, vars: {_refit_round: 7}}
+- {name: Round 8, import_playbook: parts/round.yml, vars: {_refit_round: 8}}
+- {name: Round 9, import_playbook: parts/round.yml, vars: {_refit_round: 9}}
+- {name: Round 10, import_playbook: parts/round.yml, vars: {_refit_round: 10}}
+- {name: Round 11, import_playbook: parts/round.yml, vars: {_refit_round: 11}}
+- {name: Round 12, import_playbook: parts/round.yml, vars: {_refit_round: 12}}
 
-- name: Protect
-  hosts: "{{ hostvars.localhost._refit_hosts.protect | default('!all', true) }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Protect
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: protect
-
-- name: Update labels and taints
-  hosts: "{{ hostvars.localhost._refit_lock_host if hostvars.localhost._refit_hosts.marks | default({}) | length > 0 else '!all' }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Update labels and taints
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: marks
-
-- name: Update the control plane
-  hosts: "{{ hostvars.localhost._refit_hosts.control_plane | default('!all', true) }}"
-  serial: 1
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Update the node
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: control_plane
-
-- name: Update the addons
-  hosts: "{{ hostvars.localhost._refit_hosts.addons | default('!all', true) }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Update the addons
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: addons
-
-- name: Update the control plane's kubelets
-  hosts: "{{ hostvars.localhost._refit_hosts.control_plane_kubelets | default('!all', true) }}"
-  serial: 1
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Upgrade the kubelet
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: lockstep
-
-- name: Run hooks before the workers
-  hosts: "{{ hostvars.localhost._refit_hosts.before_workers | default('!all', true) }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Run the hooks
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: before_workers
-
-# Ansible keeps as many hosts under way as it has forks, and each waits for its turn. This strategy stops at no failure: the next play does.
-- name: Update the workers' kubelets
-  hosts: "{{ hostvars.localhost._refit_hosts.worker_kubelets | default('!all', true) }}"
-  strategy: host_pinned
+- name: Finish
+  hosts: "{{ lookup('kuberefit.kubeadm.run', 'finish') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: false
   tags: [always]
   tasks:
-    - name: Take turns
+    - name: Finish
       ansible.builtin.import_role:
         name: kuberefit.kubeadm.refit
-        tasks_from: window
-
-- name: Close the workers' window
-  hosts: "{{ hostvars.localhost._refit_hosts.worker_kubelets | default('!all', true) }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Close the window
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: close
-
-- name: Update the workers' kubelets, with prompts
-  hosts: "{{ hostvars.localhost._refit_hosts.lockstep_kubelets | default('!all', true) }}"
-  serial: 1
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Upgrade the kubelet
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: lockstep
-
-- name: Verify
-  hosts: "{{ hostvars.localhost._refit_hosts.verify | default('!all', true) }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Verify
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: verify
-
-- name: Release the lock
-  hosts: "{{ hostvars.localhost._refit_lock_host | default('!all', true) }}"
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  max_fail_percentage: 0
-  tags: [always]
-  tasks:
-    - name: Release the lock
-      ansible.builtin.import_role:
-        name: kuberefit.kubeadm.refit
-        tasks_from: release
+        tasks_from: finish

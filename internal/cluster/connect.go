@@ -43,8 +43,16 @@ func Connect(ctx context.Context, kubeconfig string, limit time.Duration, prefer
 		}
 		return errors.Join(problems...)
 	})
-	return chosen, err
+	if err != nil {
+		return nil, UnavailableError{err}
+	}
+	return chosen, nil
 }
+
+// UnavailableError says that no API server was ready in time.
+type UnavailableError struct{ error }
+
+func (e UnavailableError) Unwrap() error { return e.error }
 
 func ready(ctx context.Context, client *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)

@@ -28,7 +28,7 @@ type run struct {
 // beforeSwap lists the actions whose failure can leave the node running what it ran before.
 var beforeSwap = []plan.Action{plan.UploadConfig, plan.CheckUpgrade, plan.RenewCertificates, plan.ReissueCertificates, plan.WriteFile, plan.Restart}
 
-// Carry carries out the steps in order, and returns those that it finished.
+// Carry carries out the steps in order, and returns those that it finished and did not take back.
 func (n *Node) Carry(ctx context.Context, d *Desired, o *Observation, steps []plan.Step, waive []plan.Check) ([]plan.Step, error) {
 	r := &run{Node: n, desired: d, observed: o, steps: steps, written: hostfs.Batch{BackUp: n.State.BackUp}}
 	if err := r.prepare(ctx, waive); err != nil {
@@ -38,7 +38,11 @@ func (n *Node) Carry(ctx context.Context, d *Desired, o *Observation, steps []pl
 		if err := r.do(ctx, step); err != nil {
 			err = fmt.Errorf("%s: %w", describe(step), err)
 			if !r.swapped && ctx.Err() == nil && slices.Contains(beforeSwap, step.Action) {
-				err = errors.Join(err, r.undo(ctx, steps[:i]))
+				// New certificates stay.
+				kept := slices.DeleteFunc(slices.Clone(steps[:i]), func(done plan.Step) bool {
+					return slices.Contains([]plan.Action{plan.UploadConfig, plan.WriteFile, plan.RemoveFile}, done.Action)
+				})
+				return kept, errors.Join(err, r.undo(ctx, steps[:i]))
 			}
 			return steps[:i], err
 		}

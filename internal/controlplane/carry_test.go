@@ -118,7 +118,8 @@ func TestAFailureBeforeTheSwapTakesUploadsAndFilesBack(t *testing.T) {
 		require.NoError(t, r.State.BeginUpgrade(node.Upgrade{Target: r.StoredVersion}))
 		steps, dir := withFiles(t, r)
 
-		_, err := r.Carry(t.Context(), r.desired, r.observed, append(steps, plan.Step{Action: plan.CheckUpgrade}), nil)
+		done, err := r.Carry(t.Context(), r.desired, r.observed, append(steps, plan.Step{Action: plan.CheckUpgrade}), nil)
+		assert.Empty(t, done, "what was taken back is not reported as done")
 		assert.ErrorContains(t, err, "exit status 1")
 		assert.ErrorContains(t, err, "the ConfigMap kubelet-config has its earlier settings again")
 		assert.Equal(t, []string{"old", "old"}, uploaded(t, r))

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
@@ -33,10 +34,11 @@ type Desired struct {
 	RenewCertificates, UpgradeEtcd bool
 
 	// overlay is nil when a file is the whole desired state.
-	overlay *overlay.Overlay
-	proxy   *config.Document
-	files   []overlay.File
-	scratch string
+	overlay    *overlay.Overlay
+	parameters inventory.Parameters
+	proxy      *config.Document
+	files      []overlay.File
+	scratch    string
 	// presentFile and wantedFile are Kubespray's kubeadm-config.yaml, where the node has one.
 	presentFile, wantedFile config.File
 }

@@ -66,10 +66,10 @@ func (n *Node) findDrift(ctx context.Context, d *Desired, o *Observation) error 
 			// kubeadm and patches add flags of their own, so a manifest is off only if rendering would change it.
 			pending := !merge.Same(drift.Manifest, drift.Inventory)
 			differs := pending && drift.ConfigMap != "" && !merge.Same(drift.ConfigMap, drift.Manifest) || o.handEdited(name, flag)
-			differs = differs && !d.overlay.Identity.SameButForHost(drift.Manifest, drift.ConfigMap)
+			differs = differs && !d.overlay.Wants.Identity.SameButForHost(drift.Manifest, drift.ConfigMap)
 			if file != nil {
 				drift.File = new(inFile[flag])
-				differs = differs || !merge.Same(*drift.File, drift.ConfigMap) && !d.overlay.Identity.SameButForHost(configured[flag], drift.ConfigMap)
+				differs = differs || !merge.Same(*drift.File, drift.ConfigMap) && !d.overlay.Wants.Identity.SameButForHost(configured[flag], drift.ConfigMap)
 			}
 			if process != nil && len(process.Flags) > 0 {
 				drift.Process = new(process.Flags[flag])

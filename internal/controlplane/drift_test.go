@@ -86,7 +86,7 @@ func TestWhatCountsAsDrift(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := nodeWith(t, "--f="+c.manifest, configured(c.configMap)[0])
-			d := &Desired{Local: configured(c.inventory), overlay: &overlay.Overlay{Identity: inventory.Identity{Address: "192.0.2.2"}}}
+			d := &Desired{Local: configured(c.inventory), overlay: &overlay.Overlay{Outcome: &inventory.Outcome{Wants: inventory.Wants{Identity: inventory.Identity{Address: "192.0.2.2"}}}}}
 			want := Drift{Component: staticpod.APIServer, Flag: "f", Inventory: c.inventory, ConfigMap: c.configMap, Manifest: c.manifest}
 			var runtime oneProcess
 			if c.process != "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cri"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/merge"
+	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -29,7 +30,8 @@ func (n *Node) findHandEdits(ctx context.Context, d *Desired, state *plan.Contro
 		}
 		// A node that an earlier run left out still has what the ConfigMap had then.
 		flag, isFlag := strings.CutPrefix(change.Path, "--")
-		return !isFlag || !merge.Same(d.overlay.Earlier(merge.At(string(argsOf[pod.Name])).Flag(flag)), []any{change.Before})
+		place, value := merge.At(string(argsOf[pod.Name])).Flag(flag), []any{change.Before}
+		return !isFlag || !merge.Same(place.Get(overlay.Tree(n.Stored)), value) && !merge.Same(d.overlay.Earlier(place), value)
 	}
 	anySuspect := slices.ContainsFunc(state.StaticPods, func(pod plan.StaticPod) bool {
 		return slices.ContainsFunc(pod.Changes, func(change config.Change) bool { return suspect(pod, change) })
@@ -41,14 +43,9 @@ func (n *Node) findHandEdits(ctx context.Context, d *Desired, state *plan.Contro
 	if err != nil {
 		return err
 	}
-	if baseline == nil {
-		n.Warn("unverified on %s: the installed kubeadm is not of the running version, so edits made directly in the manifests cannot be told from the new version's changes; read the plan", n.Host.Name)
-		return nil
-	}
 	for i, pod := range state.StaticPods {
-		edited := staticpod.Diff(baseline[pod.Name], n.Present[pod.Name])
-		for _, change := range pod.Changes {
-			if suspect(pod, change) && slices.ContainsFunc(edited, func(edit config.Change) bool { return edit.Path == change.Path }) {
+		for _, change := range handEdits(pod.Changes, baseline[pod.Name], n.Present[pod.Name]) {
+			if suspect(pod, change) {
 				state.StaticPods[i].HandEdits = append(state.StaticPods[i].HandEdits, change)
 			}
 		}
@@ -56,9 +53,38 @@ func (n *Node) findHandEdits(ctx context.Context, d *Desired, state *plan.Contro
 	return nil
 }
 
-// baseline renders the manifests as the kubeadm that wrote them would today. It is nil when that kubeadm is gone.
+// handEdits returns the changes at places where a manifest departs from its baseline. With no baseline it errs towards
+// an edit: any change may undo one, but for what each kubeadm spells in its own way.
+func handEdits(changes []config.Change, baseline, present *staticpod.Manifest) []config.Change {
+	if baseline == nil {
+		return slices.DeleteFunc(slices.Clone(changes), func(change config.Change) bool {
+			return strings.Contains(change.Path, "Probe") || strings.Contains(change.Path, "ports")
+		})
+	}
+	edited := staticpod.Diff(baseline, present)
+	return slices.DeleteFunc(slices.Clone(changes), func(change config.Change) bool {
+		return !slices.ContainsFunc(edited, func(edit config.Change) bool { return edit.Path == change.Path })
+	})
+}
+
+// earlierKubeadm returns one of the running minor version, which it fetches if need be, or "".
+func (n *Node) earlierKubeadm(ctx context.Context, d *Desired, running version.Version) string {
+	if installed := n.Host.Program("kubeadm"); installed.Version.Minor() == running.Minor() {
+		return installed.Path
+	}
+	// An address or a checksum that the inventory spells out is the new version's.
+	downloads := d.parameters.Downloads
+	downloads.KubeadmURL, downloads.KubeadmChecksum = strings.ReplaceAll(downloads.KubeadmURL, d.Upgrade.Version.Bare(), running.Bare()), ""
+	path, err := n.Host.KubeadmAt(ctx, downloads.Source(running), n.StageDir(running))
+	if err != nil {
+		n.Warn("%s: without kubeadm %s, edits made directly in the manifests cannot be told from the new version's changes, so both are refused: %v", n.Host.Name, running, err)
+		return ""
+	}
+	return path
+}
+
+// baseline renders the manifests as the kubeadm that wrote them would today. It is nil when that kubeadm is not to be had.
 func (n *Node) baseline(ctx context.Context, d *Desired) (staticpod.Set, error) {
-	installed := n.Host.Program("kubeadm")
 	// After an interrupted swap, the manifests that still have to change are the oldest.
 	var running version.Version
 	for _, component := range staticpod.Components[1:] {
@@ -68,11 +94,12 @@ func (n *Node) baseline(ctx context.Context, d *Desired) (staticpod.Set, error) 
 	}
 	tool := n.Tool
 	if tool.Version.Minor() != running.Minor() {
-		if installed.Version.Minor() != running.Minor() {
+		path := n.earlierKubeadm(ctx, d, running)
+		if path == "" {
 			return nil, nil
 		}
 		var err error
-		if tool, err = n.Kubeadm(ctx, installed.Path, n.Stored); err != nil {
+		if tool, err = n.Kubeadm(ctx, path, n.Stored); err != nil {
 			return nil, err
 		}
 	}

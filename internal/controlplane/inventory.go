@@ -2,20 +2,55 @@ package controlplane
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/merge"
 	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-// FromInventory takes the cluster with the inventory's variables laid over it. The caller must close the result.
-func (n *Node) FromInventory(settings inventory.Settings, o *overlay.Overlay) (*Desired, error) {
-	target := cmp.Or(settings.Version, n.StoredVersion)
+// Lay lays a desired state over the kubelet's settings, and with whole over the control plane's too. Only then is there a [Node].
+func (m *Machine) Lay(ctx context.Context, source overlay.Source, whole bool) (laid *overlay.Overlay, n *Node, err error) {
+	if source.Host, source.State = m.Host, m.State; whole {
+		if n, err = m.Connect(ctx); err != nil {
+			return nil, nil, err
+		}
+		source.Client = n.Client
+	}
+	laid, err = overlay.Load(ctx, source)
+	return laid, n, err
+}
+
+// ObserveWithKubeadm fetches the kubeadm of the wanted version, unless it is installed, and compares.
+func (n *Node) ObserveWithKubeadm(ctx context.Context, d *Desired) (*Observation, error) {
+	target := d.Upgrade.Version
+	// The planner words that refusal. A failed download would only hide it.
+	if version.CheckUpgrade(n.StoredVersion, target) != nil && !slices.Contains(d.parameters.Waive, plan.VersionCheck) {
+		return n.ObserveVersions(), nil
+	}
+	path, err := n.Host.KubeadmAt(ctx, d.parameters.Downloads.Source(target), n.StageDir(target))
+	if err == nil {
+		err = n.UseKubeadm(ctx, path)
+	}
+	if err == nil {
+		err = n.WarnOfUnknownFields(ctx, d.overlay)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return n.Observe(ctx, d)
+}
+
+// FromInventory takes the cluster with the inventory laid over it. The caller must close the result.
+func (n *Node) FromInventory(settings inventory.Parameters, target version.Version, o *overlay.Overlay) (*Desired, error) {
+	target = cmp.Or(target, n.StoredVersion)
 	shared, err := o.Wanted(inventory.Cluster)
 	if err != nil {
 		return nil, err
@@ -32,8 +67,9 @@ func (n *Node) FromInventory(settings inventory.Settings, o *overlay.Overlay) (*
 	if err != nil {
 		return nil, err
 	}
-	d.Upgrade.SkipPhases = append(d.Upgrade.SkipPhases, settings.SkipPhases()...)
+	d.Upgrade.SkipPhases = append(d.Upgrade.SkipPhases, settings.SkipPhases...)
 	d.Upgrade.IgnorePreflightErrors = append(d.Upgrade.IgnorePreflightErrors, settings.IgnorePreflightErrors...)
+	d.parameters = settings
 	d.overlay, d.Shared, d.presentFile, d.wantedFile, d.Upgrade.PatchesDir = o, shared, o.KubesprayFile, file, ""
 
 	if d.files, err = o.Files(); err == nil {

@@ -2,9 +2,11 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -12,16 +14,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kuberefit/kuberefit/internal/cri"
+	"github.com/kuberefit/kuberefit/internal/hostfs"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/node"
 	"github.com/kuberefit/kuberefit/internal/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
+
+var errNoTimeout = errors.New("the timeout must be more than zero")
 
 // Options say how to reach the cluster and how long to wait.
 type Options struct {
+	BinDir string
+	// Kubeconfig is the node's own credential when it is empty.
 	Kubeconfig string
+	// Changes keeps other tasks from changing the node meanwhile. Preview leaves no download behind.
+	Changes, Preview bool
 	// Peers are other API servers (host:port) to fall back on when this node's is down.
 	Peers []string
 	// Timeout bounds each wait.
@@ -40,18 +50,61 @@ type Machine struct {
 	Runtime *cri.Runtime
 	// Present holds the manifests as they were when the machine was opened.
 	Present staticpod.Set
+
+	scratch string
+}
+
+// WithMachine opens the host that the module runs on.
+func WithMachine(ctx context.Context, options Options, use func(*Machine) error) error {
+	if options.Timeout <= 0 {
+		return errNoTimeout
+	}
+	if options.Changes {
+		release, err := node.DefaultState.Lock(ctx, options.Timeout)
+		if err != nil {
+			return err
+		}
+		defer release()
+	} else if err := node.DefaultState.AwaitQuiet(ctx, options.Timeout); err != nil {
+		return err
+	}
+	host, err := node.Inspect(ctx, options.BinDir)
+	if err != nil {
+		return err
+	}
+	options.Kubeconfig = cmp.Or(options.Kubeconfig, host.Kubeconfig())
+	machine, err := OpenMachine(host, options)
+	if err != nil {
+		return err
+	}
+	defer machine.Close()
+	if options.Preview {
+		if machine.scratch, err = hostfs.ProgramDir(); err != nil {
+			return err
+		}
+		defer os.RemoveAll(machine.scratch)
+	}
+	return use(machine)
+}
+
+// StageDir returns where the binaries of a version may be put.
+func (m *Machine) StageDir(v version.Version) string {
+	if m.scratch != "" {
+		return filepath.Join(m.scratch, v.String())
+	}
+	return m.State.StageDir(v)
 }
 
 // OpenMachine connects to the node's container runtime. The caller must close the machine.
 func OpenMachine(host *node.Host, options Options) (*Machine, error) {
 	if options.Timeout <= 0 {
-		return nil, errors.New("the timeout must be more than zero")
+		return nil, errNoTimeout
 	}
 	present, err := staticpod.Load(node.ManifestDir)
 	if err != nil {
 		return nil, err
 	}
-	pods := &staticpod.Pods{Dir: node.ManifestDir, Node: host.Name, BackupDir: node.DefaultState.BackupDir(), Timeout: options.Timeout}
+	pods := &staticpod.Pods{Dir: node.ManifestDir, Node: host.Name, BackupDir: node.DefaultState.BackupDir(), StandBy: staticpod.StandBy, Timeout: options.Timeout}
 	if pods.Credentials, err = kube.Connect(options.Kubeconfig); err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -29,9 +28,4 @@ func (n *Node) Plan(ctx context.Context, d *Desired, o *Observation, waive []pla
 	}
 	goal := plan.Goal{Version: d.Upgrade.Version, Nodes: []string{n.Host.Name}, ControlPlaneOnly: true, KeepCertificates: o.KeepCertificates, Waive: waive}
 	return plan.Build(observed, goal), nil
-}
-
-// Only returns the steps of one pass.
-func Only(pass plan.Pass, steps []plan.Step) []plan.Step {
-	return slices.DeleteFunc(slices.Clone(steps), func(step plan.Step) bool { return step.Pass != pass })
 }

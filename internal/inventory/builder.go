@@ -14,6 +14,7 @@ type builder struct {
 	variables  Overlay
 	unresolved Unresolved
 	site       Site
+	identity   Identity
 	table      []row
 	wants      map[Doc][]merge.Want
 	outcome    *Outcome
@@ -28,7 +29,7 @@ type builder struct {
 
 func newBuilder(variables Overlay, unresolved Unresolved, site Site) *builder {
 	site.Record = splitGateEntries(site)
-	b := &builder{variables: variables, unresolved: unresolved, site: site, table: table(), wants: map[Doc][]merge.Want{}, outcome: &Outcome{Documents: map[Doc]merge.Result{}}}
+	b := &builder{variables: variables, unresolved: unresolved, site: site, identity: variables.Identity(site), table: table(), wants: map[Doc][]merge.Want{}, outcome: &Outcome{Documents: map[Doc]merge.Result{}}}
 	known := OverlayNames()
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		if !slices.Contains(known, name) {

@@ -294,6 +294,6 @@ func TestANetworkPluginCanReplaceKubeProxy(t *testing.T) {
 		{ByCalico: true}: true, {NetworkPlugin: "cilium", ByCilium: "strict"}: true, {NetworkPlugin: "cilium", ByCilium: "true"}: true,
 		{NetworkPlugin: "cilium", ByCilium: "partial", ByCalico: true}: false, {NetworkPlugin: "kube-router", ByKubeRouter: true}: true,
 	} {
-		assert.Equal(t, want, len(Settings{ProxyReplacement: replacement}.SkipPhases()) > 0, replacement)
+		assert.Equal(t, want, len(Settings{ProxyReplacement: replacement}.skipPhases()) > 0, replacement)
 	}
 }

@@ -8,7 +8,7 @@ import (
 // kubespraysOwn are defaults that the table does not hold, or not in the type that Kubespray gives them.
 var kubespraysOwn = map[string]any{
 	"local_release_dir": "/tmp/releases", "dl_k8s_io_url": "https://dl.k8s.io", "github_url": "https://github.com", "storage_googleapis_url": "https://storage.googleapis.com",
-	"kube_image_repo": "registry.k8s.io", "gcr_image_repo": "gcr.io", "github_image_repo": "ghcr.io", "quay_image_repo": "quay.io", "docker_image_repo": "docker.io",
+	"kube_image_repo": "registry.k8s.io", "kubeadm_image_repo": "registry.k8s.io", "gcr_image_repo": "gcr.io", "github_image_repo": "ghcr.io", "quay_image_repo": "quay.io", "docker_image_repo": "docker.io",
 	"kube_service_addresses": "10.233.0.0/18", "kube_service_subnets": "10.233.0.0/18", "kube_pods_subnet": "10.233.64.0/18", "kube_pods_subnets": "10.233.64.0/18",
 	"kube_service_addresses_ipv6": "fd85:ee78:d8a6:8607::1000/116", "kube_pods_subnet_ipv6": "fd85:ee78:d8a6:8607::1:0000/112",
 	"kube_network_node_prefix": 24, "kube_network_plugin": "calico", "kube_proxy_mode": "ipvs", "ipv4_stack": true, "ipv6_stack": false, "enable_dual_stack_networks": false,
@@ -27,8 +27,8 @@ var emptyLists = strings.Fields(`kube_feature_gates kube_apiserver_feature_gates
 	kubelet_custom_flags kubeadm_upgrade_node_phases_skip_default kubeadm_join_phases_skip_default`)
 
 // Definitions returns values for the names that Kubespray's roles define, since an inventory may refer to any of them.
-// observed has those that the node shows, which go before any default.
-func Definitions(observed map[string]any) map[string]any {
+// Those that a node shows go before them.
+func Definitions() map[string]any {
 	all := map[string]any{}
 	for _, r := range table() {
 		if r.gate != nil && r.gate.variable != "" {
@@ -42,6 +42,5 @@ func Definitions(observed map[string]any) map[string]any {
 		all[name] = []string{}
 	}
 	maps.Copy(all, kubespraysOwn)
-	maps.Copy(all, observed)
 	return all
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kuberefit/kuberefit/internal/drain"
 )
 
 // Draining holds the variables that say whether and how one node is drained. Each host has its own.
@@ -50,6 +52,17 @@ func (d Draining) Check() error {
 		problems = append(problems, errors.New("drain_timeout and drain_fallback_timeout must be more than zero, since every wait is bounded"))
 	}
 	return errors.Join(problems...)
+}
+
+// Options returns them as a drain takes them.
+func (d Draining) Options() drain.Options {
+	policies := []drain.Policy{{GraceSeconds: drain.Grace(d.GracePeriod), Timeout: d.DrainTimeout, Retries: int(d.Retries), RetryDelay: d.RetryDelay}}
+	if d.DrainFallback {
+		policies = append(policies, drain.Policy{
+			Delete: true, GraceSeconds: drain.Grace(d.FallbackGracePeriod), Timeout: d.FallbackTimeout, Retries: int(d.FallbackRetries), RetryDelay: d.FallbackRetryDelay,
+		})
+	}
+	return drain.Options{TakeOver: d.AlwaysCordon, PodSelector: d.DrainPodSelector, Policies: policies, TolerateBlocked: !d.FailIfDrainFails, KeepCordon: !d.UncordonAfterFailure}
 }
 
 // ExpectsDrain names a variable that counts on the node being drained, as it always is under Kubespray, or returns "".

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/hkdf"
 	"crypto/sha256"
@@ -17,6 +18,8 @@ import (
 
 // Encryption only ever grows: without a key, a provider or a resource that it once had, stored data cannot be read.
 const encryptionSwitch = "kube_encrypt_secret_data"
+
+const keyLength = 32
 
 func encryptionRows() []row {
 	return []row{rule(switchEncryption, "Encryption at rest. It is never switched off, a key or provider in the file is never replaced, and resources are only added. "+
@@ -41,7 +44,7 @@ func (b *builder) completeEncryption() {
 	present, first := b.read(file), merge.At("resources").First()
 	provider, resources := cmp.Or(b.text("kube_encryption_algorithm"), "secretbox"), b.texts("kube_encryption_resources")
 	if present == nil {
-		keys := map[string]any{"keys": []any{map[string]any{"name": "key", "secret": base64.StdEncoding.EncodeToString(b.newKey(provider))}}}
+		keys := map[string]any{"keys": []any{map[string]any{"name": "key", "secret": b.newKey(provider)}}}
 		content := first.Key("providers").Set(typed(serverConfigGroup+"v1", "EncryptionConfiguration"), []any{map[string]any{provider: keys}, map[string]any{"identity": map[string]any{}}})
 		b.want(at(file, ""), merge.Want{Variable: encryptionSwitch, Value: content, Mode: merge.Fill, Undo: merge.Never})
 		if resources == nil {
@@ -61,29 +64,47 @@ func (b *builder) completeEncryption() {
 	}
 }
 
-// newKey is the same on every control-plane node, in every run, and never passes through the controller.
-// It is printable, since Kubespray reads a node's key back as text.
-func (b *builder) newKey(provider string) []byte {
-	const length = 32
+// derivedKey stands for a key that the node derives, and that therefore never passes through the controller.
+const derivedKey = "derived from sa.key"
+
+func (b *builder) newKey(provider string) string {
 	if !slices.Contains([]string{"secretbox", "aescbc", "aesgcm"}, provider) {
 		b.fail(fmt.Errorf("kube_encryption_algorithm must be secretbox, aescbc or aesgcm, not %q", provider))
 	}
-	if token := b.text("kube_encrypt_token"); token != "" {
-		if len(token) != length && (provider == "secretbox" || len(token) != 16 && len(token) != 24) {
-			b.fail(fmt.Errorf("kube_encrypt_token must have %d characters, not %d", length, len(token)))
+	token := b.text("kube_encrypt_token")
+	if token == "" {
+		return derivedKey
+	}
+	if len(token) != keyLength && (provider == "secretbox" || len(token) != 16 && len(token) != 24) {
+		b.fail(fmt.Errorf("kube_encrypt_token must have %d characters, not %d", keyLength, len(token)))
+	}
+	return base64.StdEncoding.EncodeToString([]byte(token))
+}
+
+// withDerivedKey puts in a key that is the same on every control-plane node and in every run.
+// It is printable, since Kubespray reads a node's key back as text.
+func (b *builder) withDerivedKey(wants []merge.Want) []merge.Want {
+	wants = slices.Clone(wants)
+	for i, want := range wants {
+		text, _ := json.Marshal(want.Value) // It came from JSON and the table.
+		if want.Variable != encryptionSwitch || !bytes.Contains(text, []byte(derivedKey)) {
+			continue
 		}
-		return []byte(token)
+		seed, err := fs.ReadFile(b.site.Files, strings.TrimPrefix(b.certDir(), "/")+"/sa.key")
+		var key []byte
+		if err == nil {
+			key, err = hkdf.Key(sha256.New, seed, nil, "kuberefit encryption at rest", keyLength)
+		}
+		if err == nil {
+			printable := base64.StdEncoding.AppendEncode(nil, key)[:keyLength]
+			wants[i].Value = nil
+			err = json.Unmarshal(bytes.ReplaceAll(text, []byte(derivedKey), base64.StdEncoding.AppendEncode(nil, printable)), &wants[i].Value)
+		}
+		if err != nil {
+			b.fail(fmt.Errorf("derive a key for %s: %w", encryptionSwitch, err))
+		}
 	}
-	seed, err := fs.ReadFile(b.site.Files, strings.TrimPrefix(b.certDir(), "/")+"/sa.key")
-	var key []byte
-	if err == nil {
-		key, err = hkdf.Key(sha256.New, seed, nil, "kuberefit encryption at rest", length)
-	}
-	if err != nil {
-		b.fail(fmt.Errorf("derive a key for %s: %w", encryptionSwitch, err))
-		return nil
-	}
-	return []byte(base64.StdEncoding.EncodeToString(key)[:length])
+	return wants
 }
 
 func (b *builder) digestKeys() {

@@ -15,7 +15,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/merge"
 )
 
-var update = flag.Bool("update", false, "rewrite the generated part of docs/variables.md")
+var update = flag.Bool("update", false, "rewrite what is generated from the table")
 
 const (
 	manualPath = "../../docs/variables.md"
@@ -38,6 +38,19 @@ func TestManualMatchesTheTable(t *testing.T) {
 	for _, name := range slices.Concat(SettingNames(), OverlayNames()) {
 		assert.True(t, strings.Contains(want+string(downloads), "`"+name+"`"), "the manual lacks %s", name)
 	}
+}
+
+// The controller reads this file, so that no host has to be asked which variables to evaluate.
+func TestTheControllersListMatchesTheTable(t *testing.T) {
+	const path = "../../plugins/plugin_utils/variables.json"
+	want, err := json.MarshalIndent(map[string]any{"settings": SettingNames(), "overlay": OverlayNames(), "leftovers": LeftoverPattern(), "definitions": Definitions()}, "", " ")
+	require.NoError(t, err)
+	if *update {
+		require.NoError(t, os.WriteFile(path, append(want, '\n'), 0o644))
+	}
+	written, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(want), string(written), "run: go test ./internal/inventory -update")
 }
 
 func reference() string {

@@ -76,6 +76,7 @@ func (o Overlay) Apply(site Site, unresolved Unresolved) (*Outcome, error) {
 	}
 	b.checkKubeVIP()
 	b.listWithdrawn()
+	b.outcome.Wants = b.resolved()
 	return b.outcome, errors.Join(b.problems...)
 }
 
@@ -83,6 +84,9 @@ func (b *builder) merge(doc Doc, present any) {
 	wants := b.wants[doc]
 	if doc.Shared() {
 		wants = b.keepOtherHostsValues(doc, wants)
+	}
+	if doc.File() != "" {
+		wants = b.withDerivedKey(wants)
 	}
 	b.outcome.Documents[doc] = merge.Merge(present, wants, b.site.Record[doc], merge.Options{Adopt: b.site.Kubespray, Hold: b.hold})
 }

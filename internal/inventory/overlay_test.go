@@ -185,8 +185,8 @@ func TestUnexplainedFlagsAreListedAndPruned(t *testing.T) {
 }
 
 func TestTags(t *testing.T) {
-	assert.Empty(t, Settings{Tags: []string{"all"}}.SkippedPasses())
-	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Settings{Tags: []string{"master"}}.SkippedPasses())
-	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Settings{Tags: []string{"all"}, SkipTags: []string{"node"}}.SkippedPasses())
-	assert.Equal(t, []plan.Pass{plan.AddonsPass, plan.ControlPlanePass, plan.KubeletsPass}, Settings{Tags: []string{"download"}}.SkippedPasses())
+	assert.Empty(t, Steering{Tags: []string{"all"}}.SkippedPasses())
+	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Steering{Tags: []string{"master"}}.SkippedPasses())
+	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Steering{Tags: []string{"all"}, SkipTags: []string{"node"}}.SkippedPasses())
+	assert.Equal(t, []plan.Pass{plan.AddonsPass, plan.ControlPlanePass, plan.KubeletsPass}, Steering{Tags: []string{"download"}}.SkippedPasses())
 }

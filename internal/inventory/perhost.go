@@ -58,7 +58,7 @@ func (b *builder) keepOtherHostsValues(doc Doc, wants []merge.Want) []merge.Want
 	wants = slices.Clone(wants)
 	for i, want := range wants {
 		stored := want.Path.Get(b.site.Documents[doc])
-		if list, _ := want.Value.([]any); want.Mode != merge.Set || len(list) > 1 || !b.variables.Identity(b.site).SameButForHost(lastText(want.Value), lastText(stored)) {
+		if list, _ := want.Value.([]any); want.Mode != merge.Set || len(list) > 1 || !b.identity.SameButForHost(lastText(want.Value), lastText(stored)) {
 			continue
 		}
 		if list, _ := stored.([]any); len(list) > 1 { // The installer's own value stands before the user's.

@@ -40,14 +40,11 @@ type Settings struct {
 	WindowPerGroup   map[string]window.Share `json:"refit_window_per_group"`
 	Canary           bool                    `json:"refit_canary"`
 	FailureTolerance window.Share            `json:"refit_failure_tolerance"`
-	PreferDoneNodes  bool                    `json:"refit_prefer_done_nodes"`
 
 	RefuseUntilReady bool `json:"refit_refuse_until_ready"`
 
-	Timeout     time.Duration `json:"refit_timeout"`
-	Waive       []string      `json:"refit_waive" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host"`
-	Snapshot    bool          `json:"refit_etcd_snapshot"`
-	BackupsKept int           `json:"refit_backups_kept"`
+	Steering
+	BackupsKept int `json:"refit_backups_kept"`
 
 	HooksBeforeDrain    []string `json:"refit_hooks_before_drain"`
 	HooksWhileDrained   []string `json:"refit_hooks_while_drained"`
@@ -59,17 +56,25 @@ type Settings struct {
 	// RunID is set by the playbook while it holds the cluster's lock.
 	RunID string `json:"refit_run_id"`
 
-	// The roles and the action plugin read these. They are here so that a mistyped name is refused.
+	// The roles and the action plugins read these. They are here so that a mistyped name is refused.
 	PlanFile         string `json:"refit_plan_file"`
 	PlanMarkdownFile string `json:"refit_plan_markdown_file"`
-	FailOnDrift      bool   `json:"refit_fail_on_drift"`
+	ApprovedPlan     string `json:"refit_approved_plan"`
 	ModuleCacheDir   string `json:"refit_module_cache_dir"`
 	LeastPrivilege   bool   `json:"refit_kube_vip_least_privilege"`
 	// Prune is read from the overlay.
 	Prune []string `json:"refit_prune"`
+}
 
-	Tags     []string `json:"ansible_run_tags"`
-	SkipTags []string `json:"ansible_skip_tags"`
+// Steering holds the variables that hold for the whole run. Those of the host that makes the API calls count.
+type Steering struct {
+	Timeout         time.Duration `json:"refit_timeout"`
+	Waive           []string      `json:"refit_waive,omitempty" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host"`
+	Snapshot        bool          `json:"refit_etcd_snapshot"`
+	PreferDoneNodes bool          `json:"refit_prefer_done_nodes"`
+	FailOnDrift     bool          `json:"refit_fail_on_drift,omitempty"`
+	Tags            []string      `json:"ansible_run_tags,omitempty"`
+	SkipTags        []string      `json:"ansible_skip_tags,omitempty"`
 }
 
 // ProxyReplacement holds the variables by which Kubespray knows that kube-proxy is not wanted.
@@ -90,7 +95,7 @@ func (r ProxyReplacement) replacesKubeProxy() bool {
 func Defaults() Settings {
 	return Settings{
 		Downloads: defaultDownloads(), Draining: defaultDraining(),
-		Timeout: DefaultTimeout, Snapshot: true, BackupsKept: 3, Canary: true, PreferDoneNodes: true,
+		Steering: Steering{Timeout: DefaultTimeout, Snapshot: true, PreferDoneNodes: true}, BackupsKept: 3, Canary: true,
 	}
 }
 
@@ -107,8 +112,8 @@ func namesOf[T any]() []string {
 	return names
 }
 
-// SkipPhases returns every kubeadm phase that the inventory skips.
-func (s Settings) SkipPhases() []string {
+// skipPhases returns every kubeadm phase that the inventory skips.
+func (s Settings) skipPhases() []string {
 	phases := slices.Concat(s.InitSkipPhases, s.NodeSkipPhases, s.BaseInitSkipPhases, s.BaseNodeSkipPhases)
 	if s.replacesKubeProxy() {
 		phases = append(phases, "addon/kube-proxy")
@@ -117,7 +122,7 @@ func (s Settings) SkipPhases() []string {
 }
 
 // Waived returns the checks whose refusals become warnings.
-func (s Settings) Waived() []plan.Check {
+func (s Steering) Waived() []plan.Check {
 	var checks []plan.Check
 	for _, name := range s.Waive {
 		checks = append(checks, plan.Check(name))

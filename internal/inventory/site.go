@@ -85,6 +85,8 @@ func (s Site) OlderKubespray() bool {
 // Outcome is what a site should hold.
 type Outcome struct {
 	Documents map[Doc]merge.Result
+	// Wants gives the same documents without the variables.
+	Wants Wants
 	// Own holds this host's values for the [Cluster] document, where the stored ones are another host's.
 	Own []merge.Want
 	// PatchesDir holds kubeadm's patches, once the files are written. It is empty when there are none.

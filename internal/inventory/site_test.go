@@ -69,6 +69,11 @@ func (s *fakeSite) run(overlay Overlay) *Outcome {
 	outcome, err := overlay.Apply(s.Site, nil)
 	require.NoError(s.t, err)
 	s.Record = viaJSON(s.t, outcome.Record(s.Record))
+	// What is written comes from the wants alone, which have been through the controller.
+	carried, err := viaJSON(s.t, outcome.Wants).Apply(s.Site)
+	require.NoError(s.t, err)
+	require.Equal(s.t, viaJSON(s.t, changed(outcome)), viaJSON(s.t, changed(carried)))
+	require.Equal(s.t, s.Record, viaJSON(s.t, carried.Record(s.Record)))
 	for doc, result := range outcome.Documents {
 		s.write(doc, result)
 	}

@@ -21,7 +21,7 @@ var tagsOf = map[plan.Pass][]string{
 }
 
 // Selects reports whether --tags and --skip-tags let work with these tags run.
-func (s Settings) Selects(tags ...string) bool {
+func (s Steering) Selects(tags ...string) bool {
 	among := func(given []string) bool {
 		return slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(given, tag) })
 	}
@@ -29,7 +29,7 @@ func (s Settings) Selects(tags ...string) bool {
 }
 
 // SkippedPasses returns the passes that the tags leave out.
-func (s Settings) SkippedPasses() []plan.Pass {
+func (s Steering) SkippedPasses() []plan.Pass {
 	var skipped []plan.Pass
 	for pass, tags := range tagsOf {
 		chosen := s
@@ -45,4 +45,4 @@ func (s Settings) SkippedPasses() []plan.Pass {
 }
 
 // SkipsDrains reports whether the tag of Kubespray's cordon and drain is skipped.
-func (s Settings) SkipsDrains() bool { return slices.Contains(s.SkipTags, "pre-upgrade") }
+func (s Steering) SkipsDrains() bool { return slices.Contains(s.SkipTags, "pre-upgrade") }

@@ -32,7 +32,7 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 		if err := errors.Join(u.configure(), u.forgetAssignments()); err != nil {
 			return err
 		}
-		if err := binaries.Install(ctx, u.State.StageDir(u.target), u.Settings.Source(u.target), program); err != nil {
+		if err := binaries.Install(ctx, u.State.StageDir(u.target), u.Parameters.Downloads.Source(u.target), program); err != nil {
 			return err
 		}
 		if err := removeFallback(); err != nil {

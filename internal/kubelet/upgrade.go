@@ -25,8 +25,7 @@ import (
 // Upgrader works on the node that it runs on. Cordoning and draining are up to the caller.
 type Upgrader struct {
 	*controlplane.Machine
-	Settings inventory.Settings
-	Source   overlay.Source
+	Parameters inventory.Parameters
 	// Tool is the kubeadm that ran, or nil.
 	Tool *kubeadm.Tool
 
@@ -39,9 +38,9 @@ type Upgrader struct {
 	started time.Time
 }
 
-// Plan returns the steps that bring the node to the target. It refuses to lead the API server.
-func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay) ([]plan.Step, error) {
-	target := u.Source.Version
+// Plan returns the steps that bring the node to the goal's version, with the drain that they need.
+func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay, goal plan.Goal) ([]plan.Step, error) {
+	target := goal.Version
 	u.target, u.written.BackUp = target, u.State.BackUp
 	settings, err := Observe(ctx, u.Machine, o)
 	if err != nil {
@@ -68,21 +67,18 @@ func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay) ([]plan.Step, e
 			own.ControlPlane.StaticPods = append(own.ControlPlane.StaticPods, plan.StaticPod{Name: component})
 		}
 	}
-	built := plan.Build(plan.Cluster{Version: target, Nodes: []plan.Node{own}, Findings: o.Findings}, plan.Goal{Waive: u.Settings.Waived()})
-	return slices.DeleteFunc(built.Steps, func(step plan.Step) bool {
-		return !slices.Contains([]plan.Action{plan.InstallTools, plan.UpgradeNode, plan.ConfigureKubelet, plan.ReplaceKubelet, plan.RestartKubelet}, step.Action)
-	}), built.Err()
+	goal.Nodes, goal.Waive = []string{own.Name}, u.Parameters.Waive
+	// Whether pods have anywhere to go is the goal's to say, so the planner is shown a second node.
+	built := plan.Build(plan.Cluster{Version: target, Nodes: []plan.Node{own, {}}}, goal)
+	return slices.DeleteFunc(built.Steps, func(step plan.Step) bool { return step.Pass != plan.KubeletsPass }), built.Err()
 }
-
-// Client returns the one that [Upgrader.Plan] connected.
-func (u *Upgrader) Client() *kube.Client { return u.client }
 
 // Carry carries out the planned steps and returns those that it finished.
 func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
 	if len(steps) == 0 {
 		return nil, nil
 	}
-	source, dir := u.Settings.Source(u.target), u.State.StageDir(u.target)
+	source, dir := u.Parameters.Downloads.Source(u.target), u.State.StageDir(u.target)
 	if err := u.awaitControlPlane(ctx); err != nil {
 		return nil, err
 	}
@@ -110,7 +106,8 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 			err = u.replace(ctx, len(step.Restarts) > 1)
 		}
 		if err != nil {
-			return steps[:i], fmt.Errorf("%s: %w", step, err)
+			// The settings only count once the kubelet runs with them.
+			return slices.DeleteFunc(slices.Clone(steps[:i]), func(done plan.Step) bool { return done.Action == plan.ConfigureKubelet }), fmt.Errorf("%s: %w", step, err)
 		}
 	}
 	if !installs {
@@ -126,17 +123,17 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 // and no control-plane node is disturbed while another is down.
 func (u *Upgrader) awaitControlPlane(ctx context.Context) (err error) {
 	var servers []cluster.APIServer
-	if u.Host.APIEndpoint == "" || slices.Contains(u.Settings.Waived(), plan.HealthCheck) {
+	if u.Host.APIEndpoint == "" || slices.Contains(u.Parameters.Waive, plan.HealthCheck) {
 		servers = []cluster.APIServer{{Node: u.client.Server()}}
 		err = kube.Retry(ctx, func(ctx context.Context) (err error) {
 			servers[0].Version, err = cluster.ServerVersion(ctx, u.client)
 			return err
 		})
 	} else {
-		servers, err = u.AwaitPeers(ctx, u.client, u.Settings.Waived())
+		servers, err = u.AwaitPeers(ctx, u.client, u.Parameters.Waive)
 	}
 	for _, server := range servers {
-		if err == nil && server.Version.Less(u.target) && !slices.Contains(u.Settings.Waived(), plan.SkewCheck) {
+		if err == nil && server.Version.Less(u.target) && !slices.Contains(u.Parameters.Waive, plan.SkewCheck) {
 			err = fmt.Errorf("the API server on %s is at %s, so the kubelet cannot go to %s yet", server.Node, server.Version, u.target)
 		}
 	}
@@ -153,8 +150,8 @@ func (u *Upgrader) migrate(ctx context.Context) (err error) {
 		return err
 	}
 	upgrade := kubeadm.Upgrade{
-		Version: u.target, SkipPhases: u.Settings.SkipPhases(), IgnorePreflightErrors: u.Settings.IgnorePreflightErrors,
-		PatchesDir: controlplane.ExistingDir(u.Settings.PatchesDir),
+		Version: u.target, SkipPhases: u.Parameters.SkipPhases, IgnorePreflightErrors: u.Parameters.IgnorePreflightErrors,
+		PatchesDir: controlplane.ExistingDir(u.Parameters.PatchesDir),
 	}
 	upgrade.KubeletOverrides, err = u.Host.KubeletOverrides(clusterWide)
 	if err := errors.Join(err, kubeadm.CheckSkipPhases(upgrade.SkipPhases)); err != nil {

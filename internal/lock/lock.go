@@ -66,18 +66,17 @@ func (l Lock) write(ctx context.Context, current lease) error {
 }
 
 // Acquire takes the lock. It waits out a holder that has stopped renewing, and refuses one that has not.
-// contended is true if there was one, so that what was observed before may be out of date.
-func (l Lock) Acquire(ctx context.Context, owner string) (contended bool, err error) {
+func (l Lock) Acquire(ctx context.Context, owner string) error {
 	var first lease
 	var since time.Time
-	err = await.Until(ctx, 2*l.Lifetime, "the cluster's lock", func(ctx context.Context) error {
+	return await.Until(ctx, 2*l.Lifetime, "the cluster's lock", func(ctx context.Context) error {
 		current, found, err := l.read(ctx)
 		if err != nil {
 			return await.Abort(err)
 		}
 		if found && current.Spec.Holder != l.Run {
-			if !contended {
-				contended, first, since = true, current, time.Now()
+			if since.IsZero() {
+				first, since = current, time.Now()
 			}
 			holder := fmt.Errorf("another run holds the cluster's lock: %s, run %s; let it finish, and run again", current.Metadata.Annotations[ownerKey], current.Spec.Holder)
 			if current.Metadata.ResourceVersion != first.Metadata.ResourceVersion {
@@ -91,7 +90,6 @@ func (l Lock) Acquire(ctx context.Context, owner string) (contended bool, err er
 		current.Metadata.Name, current.Metadata.Annotations = name, map[string]string{formatKey: strconv.Itoa(format), ownerKey: owner}
 		return l.write(ctx, current)
 	})
-	return contended, err
 }
 
 // ErrLost says that another run has had the lock since this one last renewed it.

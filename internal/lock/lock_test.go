@@ -14,22 +14,20 @@ import (
 func TestLock(t *testing.T) {
 	client, ctx := kubetest.Start(t).Client, t.Context()
 	first, second := Lock{client, "first", 3 * time.Second}, Lock{client, "second", 3 * time.Second}
-	contended, err := first.Acquire(ctx, "one job")
+	err := first.Acquire(ctx, "one job")
 	require.NoError(t, err)
-	assert.False(t, contended)
 
 	err = first.Hold(ctx, func() bool { return false }, func(ctx context.Context) error {
-		_, err := second.Acquire(ctx, "another job")
+		err := second.Acquire(ctx, "another job")
 		return err
 	})
 	assert.ErrorContains(t, err, "another run holds the cluster's lock: one job, run first")
 
 	err = first.Hold(ctx, func() bool { return true }, func(ctx context.Context) (err error) {
-		contended, err = second.Acquire(ctx, "another job")
+		err = second.Acquire(ctx, "another job")
 		return err
 	})
 	require.NoError(t, err, "a holder whose controller is gone is waited out")
-	assert.True(t, contended)
 	assert.ErrorIs(t, first.Renew(ctx), ErrLost)
 	require.NoError(t, first.Release(ctx))
 

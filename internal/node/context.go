@@ -39,7 +39,7 @@ func (h *Host) findContext(service Service, manifests staticpod.Set) {
 	}
 	maps.Copy(h.Context, map[string]any{
 		"image_arch": h.Arch, "host_architecture": h.Arch, "bin_dir": filepath.Dir(h.Program("kubelet").Path),
-		"kube_version": prefix + running.Bare(), "kube_major_version": fmt.Sprintf("%s1.%d", prefix, running.Minor()),
+		"kube_version": prefix + running.Bare(), "kubeadm_version": prefix + running.Bare(), "kube_major_version": fmt.Sprintf("%s1.%d", prefix, running.Minor()),
 		"kube_config_dir": ConfigDir, "kube_manifest_dir": ManifestDir,
 		"kube_cert_dir": filepath.Dir(cmp.Or(kubelet.Text("authentication", "x509", "clientCAFile"), ConfigDir+"/ssl/ca.crt")),
 		"cluster_name":  domain, "dns_domain": domain, "kube_override_hostname": h.Name, "is_kube_master": h.APIEndpoint != "",
@@ -64,7 +64,7 @@ func (h *Host) addControlPlaneContext(manifests staticpod.Set, prefix string) {
 	}
 	apiServer := manifests[staticpod.APIServer]
 	h.ServiceRanges = apiServer.Flag("service-cluster-ip-range")
-	h.Context["kubeadm_image_repo"] = path.Dir(apiServer.Image())
+	h.Context["kubeadm_image_repo"], h.Context["kube_image_repo"] = path.Dir(apiServer.Image()), path.Dir(apiServer.Image())
 	h.Context["etcd_access_addresses"] = apiServer.Flag("etcd-servers")
 	h.addRanges("kube_service_subnets", "kube_service_addresses", h.ServiceRanges)
 	if first, err := netip.ParsePrefix(strings.Split(h.ServiceRanges, ",")[0]); err == nil {

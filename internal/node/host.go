@@ -98,6 +98,15 @@ func Inspect(ctx context.Context, binDir string) (*Host, error) {
 	return host, nil
 }
 
+// Outage returns what must be repaired before the node can be observed. renew is nil unless a variable decides it.
+func (h *Host) Outage(renew *bool) plan.Outage {
+	outage := plan.Outage{Node: h.Name, Stopped: h.Parked}
+	if renew == nil || *renew {
+		outage.Expired = h.Expired
+	}
+	return outage
+}
+
 // KubeadmKubelet reports whether the kubelet reads the files that kubeadm writes.
 func (h *Host) KubeadmKubelet() bool { return h.KubeletConfig == KubeadmKubeletDoc }
 

@@ -51,7 +51,7 @@ func (o *Overlay) offerKubelet(sources kubeletconf.Sources, runsInstalled bool) 
 	o.site.Documents[inventory.KubeletFlags] = flagsTree(sources.Settable())
 	trial := o.site
 	trial.Version, trial.ServiceRanges = cmp.Or(trial.Version, o.source.Host.Program("kubelet").Version), func() (string, error) { return "", errors.ErrUnsupported }
-	if outcome, _ := o.source.Variables.Apply(trial, nil); outcome != nil { // The real merge reports what is wrong.
+	if outcome, _ := o.source.apply(trial); outcome != nil { // The real merge reports what is wrong.
 		for _, touch := range outcome.Documents[inventory.KubeletFlags].Touches {
 			o.flags.asked = append(o.flags.asked, FlagOf(touch))
 		}

@@ -29,6 +29,8 @@ type Source struct {
 	State      node.State
 	Variables  inventory.Overlay
 	Unresolved inventory.Unresolved
+	// Wants, unless it is nil, takes the place of the variables.
+	Wants *inventory.Wants
 	// Version is the wanted one. Zero keeps the cluster's.
 	Version version.Version
 	// Client reaches the cluster from a control-plane node. Without one, only the kubelet's settings are covered.
@@ -38,7 +40,6 @@ type Source struct {
 // Overlay is the node's desired state beside its present one.
 type Overlay struct {
 	*inventory.Outcome
-	Identity inventory.Identity
 	// KubesprayFile is nil where the node has none.
 	KubesprayFile config.File
 	// VIPPath is where kube-vip's manifest is, or would be.
@@ -72,9 +73,15 @@ func Load(ctx context.Context, source Source) (*Overlay, error) {
 		o.site.Version = source.Host.Program("kubelet").Version
 	}
 	o.site.Downloads = slices.ContainsFunc(source.Host.Programs, func(p binaries.Program) bool { return p.Version != o.site.Version })
-	o.Identity = source.Variables.Identity(o.site)
-	o.Outcome, err = source.Variables.Apply(o.site, source.Unresolved)
+	o.Outcome, err = source.apply(o.site)
 	return o, err
+}
+
+func (s Source) apply(site inventory.Site) (*inventory.Outcome, error) {
+	if s.Wants != nil {
+		return s.Wants.Apply(site)
+	}
+	return s.Variables.Apply(site, s.Unresolved)
 }
 
 func (o *Overlay) serviceRanges(ctx context.Context) (string, error) {

@@ -32,10 +32,10 @@ const (
 // Host is a node and what is planned for it.
 type Host struct {
 	*controlplane.Machine
-	// Settings say which of kubeadm's checks are ignored. Without them kubeadm is not asked.
-	Settings *inventory.Settings
-	Overlay  *overlay.Overlay
-	Kubelet  kubelet.Observation
+	// Parameters say which of kubeadm's checks are ignored.
+	Parameters inventory.Parameters
+	Overlay    *overlay.Overlay
+	Kubelet    kubelet.Observation
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation
 	// Source has the wanted version, whose programs may be fetched into StageDir.

@@ -25,10 +25,10 @@ func (h Host) runsKubeadm() bool {
 
 // checkSystem has the target kubeadm make now the checks of the node that it would make in the middle of the upgrade.
 func (h Host) checkSystem(ctx context.Context, found *findings) {
-	if h.Settings == nil || !kubeadm.ChecksNodes(h.Source.Version) {
+	if !kubeadm.ChecksNodes(h.Source.Version) {
 		return
 	}
-	upgrade := kubeadm.Upgrade{Version: h.Source.Version, IgnorePreflightErrors: h.Settings.IgnorePreflightErrors, SkipPhases: h.Settings.SkipPhases()}
+	upgrade := kubeadm.Upgrade{Version: h.Source.Version, IgnorePreflightErrors: h.Parameters.IgnorePreflightErrors, SkipPhases: h.Parameters.SkipPhases}
 	for _, section := range []string{"apply", "node"} {
 		stated := merge.At(section).Get(h.Overlay.Documents[inventory.Upgrade].After)
 		upgrade.IgnorePreflightErrors = slices.Concat(upgrade.IgnorePreflightErrors, overlay.Texts(merge.At("ignorePreflightErrors").Get(stated)))

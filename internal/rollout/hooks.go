@@ -6,29 +6,41 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// The points at which the operator's task files run, in order. The playbook refers to these names.
-const (
-	beforeDrain    = "before_drain"
-	whileDrained   = "while_drained"
-	beforeUncordon = "before_uncordon"
-	afterUncordon  = "after_uncordon"
-	beforeWorkers  = "before_workers"
-)
-
-// Hooks maps a point to its task files.
-type Hooks map[string][]string
-
 // HooksOf collects a host's hooks from its variables.
-func HooksOf(s inventory.Settings) Hooks {
-	hooks := Hooks{
-		beforeDrain: s.HooksBeforeDrain, whileDrained: s.HooksWhileDrained, beforeUncordon: slices.Concat(s.PostUpgradeHooks, s.HooksBeforeUncordon),
-		afterUncordon: s.HooksAfterUncordon, beforeWorkers: s.HooksBeforeWorkers,
+func HooksOf(s inventory.Settings) visit.Hooks {
+	hooks := visit.Hooks{
+		visit.BeforeDrain: s.HooksBeforeDrain, visit.WhileDrained: s.HooksWhileDrained, visit.BeforeUncordon: slices.Concat(s.PostUpgradeHooks, s.HooksBeforeUncordon),
+		visit.AfterUncordon: s.HooksAfterUncordon, visit.BeforeWorkers: s.HooksBeforeWorkers,
 	}
 	maps.DeleteFunc(hooks, func(_ string, files []string) bool { return len(files) == 0 })
 	return hooks
+}
+
+// hooksOf returns those of one visit to a kubelet. The ones around a drain are left out where pods stay, since they may reboot the node.
+func (r *Run) hooksOf(member Member, v plan.Visit) visit.Hooks {
+	onlyLast := r.placements[member.Name].owedHooks == visit.AfterUncordon &&
+		!slices.ContainsFunc(v.Steps, func(step plan.Step) bool { return step.Action != plan.Uncordon && step.Action != plan.RunHooks })
+	hooks := maps.Clone(member.Hooks)
+	maps.DeleteFunc(hooks, func(point string, _ []string) bool {
+		aroundDrain := point == visit.BeforeDrain || point == visit.WhileDrained
+		return point == visit.BeforeWorkers || aroundDrain && v.Disruption != plan.DrainDisruption || point == visit.BeforeUncordon && onlyLast
+	})
+	return hooks
+}
+
+func (r *Run) beforeWorkers(p plan.Plan, peers []string) []Round {
+	member := r.Speaker()
+	files := member.Hooks[visit.BeforeWorkers]
+	if member.APIEndpoint == "" || len(files) == 0 {
+		return nil
+	}
+	order := member.order(plan.KubeletsPass, p, peers)
+	order.Node, order.Hooks = member.Name, visit.Hooks{visit.BeforeWorkers: files}
+	return []Round{{Title: "Run the hooks before the workers", Pace: plan.AllAtOnce, Visits: []Visit{{member.InventoryName, order}}}}
 }
 
 // HookRun is one task file that a plan runs on one node.
@@ -38,30 +50,16 @@ type HookRun struct {
 	File  string `json:"file"`
 }
 
-// hookRuns lists them in order. Those around a drain are left out where pods stay, since they may reboot the node.
-func (r *Run) hookRuns(p plan.Plan) []HookRun {
-	emptied := map[string]bool{}
-	for _, step := range p.Steps {
-		emptied[step.Node] = emptied[step.Node] || step.Action == plan.Drain || step.Action == plan.CordonNode
-	}
-	var runs []HookRun
-	add := func(member Member, points ...string) {
-		for _, point := range points {
-			for _, file := range member.Hooks[point] {
-				runs = append(runs, HookRun{member.Name, point, file})
+// hookRuns lists those of the rounds, in order.
+func hookRuns(rounds []Round) (runs []HookRun) {
+	for _, round := range rounds {
+		for _, each := range round.Visits {
+			for _, point := range []string{visit.BeforeWorkers, visit.BeforeDrain, visit.WhileDrained, visit.BeforeUncordon, visit.AfterUncordon} {
+				for _, file := range each.Hooks[point] {
+					runs = append(runs, HookRun{each.Node, point, file})
+				}
 			}
 		}
-	}
-	members, controlPlanes := r.byName(), r.controlPlanes()
-	for _, name := range p.Nodes(plan.KubeletsPass) {
-		if members[name].ControlPlane == nil && len(controlPlanes) > 0 {
-			add(controlPlanes[0], beforeWorkers)
-			controlPlanes = nil
-		}
-		if emptied[name] {
-			add(members[name], beforeDrain, whileDrained)
-		}
-		add(members[name], beforeUncordon, afterUncordon)
 	}
 	return runs
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/controlplane"
@@ -8,6 +9,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/kubelet"
 	"github.com/kuberefit/kuberefit/internal/leftover"
 	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/internal/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -21,6 +23,10 @@ type Member struct {
 	// Wants is its kube_version, or zero.
 	Wants    version.Version    `json:"wants"`
 	Identity inventory.Identity `json:"identity"`
+	Steering inventory.Steering `json:"steering"`
+	// Incomplete is true when it has an outage, or could not reach the API. The fields below are then not to be relied on.
+	Incomplete bool        `json:"incomplete,omitempty"`
+	Outage     plan.Outage `json:"outage"`
 
 	Kubelet kubelet.Observation `json:"kubelet"`
 	Marks   inventory.Marks     `json:"marks"`
@@ -41,7 +47,7 @@ type Member struct {
 	// Leftovers names the variables that ask for what only Kubespray does.
 	Leftovers   []string              `json:"leftovers,omitempty"`
 	Differences []leftover.Difference `json:"differences,omitempty"`
-	Hooks       Hooks                 `json:"hooks,omitempty"`
+	Hooks       visit.Hooks           `json:"hooks,omitempty"`
 	Window      window.Rules          `json:"window"`
 	KeyDigest   string                `json:"key_digest,omitempty"`
 	// RefusesUntilReady is its refit_refuse_until_ready.
@@ -49,10 +55,14 @@ type Member struct {
 }
 
 // describe adds what only the host and its variables know to what its Node object says.
-func (m Member) describe(n plan.Node) plan.Node {
+func (m Member) describe(n plan.Node, owedHooks string) plan.Node {
 	n = m.Kubelet.Describe(m.Describe(n))
 	if n.CordonOnly = !m.Draining.DrainNodes; m.ExpectsDrain != "" {
 		n.ExpectsDrain = m.ExpectsDrain + " expects a drained node"
+	}
+	// The operator may have lifted the cordon since a hook failed.
+	if n.OwesHooks = owedHooks != ""; owedHooks == visit.BeforeUncordon && n.Cordon == "" {
+		n.DrainReason = cmp.Or(n.DrainReason, n.ExpectsDrain)
 	}
 	if m.Draining.AlwaysCordon && n.Cordon == plan.OperatorCordon {
 		n.Cordon = ""

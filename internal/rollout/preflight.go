@@ -3,9 +3,10 @@ package rollout
 import (
 	"context"
 	"errors"
-	"slices"
+	"time"
 
 	"github.com/kuberefit/kuberefit/internal/backup"
+	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/kube"
 	"github.com/kuberefit/kuberefit/internal/node"
@@ -14,8 +15,23 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// CheckedPlan observes, plans, and adds what preflight finds against that plan. It runs on a control-plane node.
-func (r *Run) CheckedPlan(ctx context.Context, client *kube.Client) (plan.Plan, error) {
+// SettledPlan plans from a control-plane node, and does so again for a while as long as the plan is unsettled: a run may come straight after a restart.
+func (r *Run) SettledPlan(ctx context.Context, unsettled func(plan.Plan) bool) (plan.Plan, error) {
+	const settling = 20 * time.Second
+	client, err := cluster.Connect(ctx, node.AdminConf, r.Steering.Timeout, r.Peers()...)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	for deadline := time.Now().Add(min(settling, r.Steering.Timeout)); ; time.Sleep(time.Second) {
+		planned, err := r.checkedPlan(ctx, client)
+		if err != nil || !unsettled(planned) || time.Now().After(deadline) {
+			return planned, err
+		}
+	}
+}
+
+// checkedPlan observes, plans, and adds what preflight finds against that plan.
+func (r *Run) checkedPlan(ctx context.Context, client *kube.Client) (plan.Plan, error) {
 	observed, err := r.Observe(ctx, client)
 	if err != nil {
 		return plan.Plan{}, err
@@ -59,11 +75,4 @@ func (r *Run) checkInventory(observed plan.Cluster) []plan.Finding {
 		}
 	}
 	return found
-}
-
-// Unsettled reports whether every refusal is one that a cluster may still show just after a restart.
-func Unsettled(p plan.Plan) bool {
-	return p.Err() != nil && !slices.ContainsFunc(p.Findings, func(f plan.Finding) bool {
-		return f.Blocking && f.Check != plan.HealthCheck && f.Check != plan.EtcdHealthCheck
-	})
 }

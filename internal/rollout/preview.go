@@ -47,8 +47,8 @@ type NodeDifference struct {
 }
 
 // Preview completes a plan.
-func (r *Run) Preview(p plan.Plan) Preview {
-	preview := Preview{Format: previewFormat, Plan: p, Hooks: r.hookRuns(p)}
+func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
+	preview := Preview{Format: previewFormat, Plan: p, Hooks: hookRuns(rounds)}
 	if len(r.schedule.Order) > 1 {
 		preview.Window = new(r.schedule)
 	}

@@ -25,7 +25,9 @@ import (
 // Run is the members of a run and the variables that steer it.
 type Run struct {
 	Members  []Member
-	Settings inventory.Settings
+	Steering inventory.Steering
+	// Approved is the text of the approved plan, or nil.
+	Approved *string
 	// Unreachable names the hosts that should be members too.
 	Unreachable []string
 	// Limited is true under --limit, when a Node without a member is no surprise.
@@ -38,6 +40,8 @@ type Run struct {
 	placements   map[string]placement
 	drainSeconds map[string]int64
 	schedule     window.Schedule
+	// alone is true in a cluster of one node.
+	alone bool
 }
 
 func (r *Run) byName() map[string]Member {
@@ -55,8 +59,17 @@ func (r *Run) controlPlanes() []Member {
 // Observe reads the Nodes, asks each API server, and adds what the members have seen.
 func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.Cluster, err error) {
 	var own []plan.Node
-	for _, member := range slices.Backward(r.controlPlanes()) {
-		observed, own = member.ControlPlane.Cluster, append(own, member.ControlPlane.Cluster.Nodes...)
+	for i, member := range r.controlPlanes() {
+		seen := member.ControlPlane.Cluster
+		if own = append(own, seen.Nodes...); i == 0 {
+			observed = seen
+		}
+		// A node whose own address is a shared value does not see that the ConfigMap lacks it.
+		for _, change := range seen.Config {
+			if !slices.ContainsFunc(observed.Config, func(known config.Change) bool { return known.Path == change.Path }) {
+				observed.Config = append(slices.Clip(observed.Config), change)
+			}
+		}
 	}
 	if _, observed.Version, err = cluster.ReadKubeadmConfig(ctx, client); err != nil {
 		return observed, err
@@ -68,16 +81,17 @@ func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.C
 		if !isMember {
 			return nil
 		}
-		r.placements[n.Name] = placement{object.Labels[corev1.LabelTopologyZone], n.Cordon, drain.Pending(object.Spec.Taints)}
+		owed, errHooks := drain.OwedHooks(object)
+		r.placements[n.Name] = placement{object.Labels[corev1.LabelTopologyZone], n.Cordon, drain.Pending(object.Spec.Taints), owed}
 		update, err := nodemarks.Compare(object, r.marksOf(member, r.placements[n.Name].pending))
 		n.Labels, n.Taints, r.unmarked[n.Name] = update.Labels, update.Taints, update.Needed()
-		return err
+		return errors.Join(errHooks, err)
 	})
 	return observed, err
 }
 
 func (r *Run) marksOf(member Member, pending bool) nodemarks.Request {
-	return nodemarks.Request{Marks: member.Marks, SkipLabels: !r.Settings.Selects(inventory.LabelsTag), SkipTaints: !r.Settings.Selects(inventory.TaintsTag), Pending: pending}
+	return nodemarks.Request{Marks: member.Marks, SkipLabels: !r.Steering.Selects(inventory.LabelsTag), SkipTaints: !r.Steering.Selects(inventory.TaintsTag), Pending: pending}
 }
 
 // Plan returns the steps for the members. It fails when their variables contradict each other.
@@ -89,8 +103,8 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	goal := plan.Goal{
-		Version: r.Members[0].Wants, Waive: r.Settings.Waived(), Skip: r.Settings.SkippedPasses(),
-		KeepSchedulable: r.Settings.SkipsDrains(), Snapshot: r.Settings.Snapshot,
+		Version: r.Members[0].Wants, Waive: r.Steering.Waived(), Skip: r.Steering.SkippedPasses(),
+		KeepSchedulable: r.Steering.SkipsDrains(), Snapshot: r.Steering.Snapshot,
 	}
 	members := r.byName()
 	observed.Findings = slices.Clone(observed.Findings)
@@ -104,10 +118,10 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		goal.Nodes, observed.Findings = append(goal.Nodes, member.Name), append(observed.Findings, member.Findings...)
 		goal.KeepCertificates = goal.KeepCertificates || member.ControlPlane != nil && member.ControlPlane.KeepCertificates
 	}
-	observed.Nodes = slices.Clone(observed.Nodes)
+	observed.Nodes, r.alone = slices.Clone(observed.Nodes), len(observed.Nodes) == 1
 	for i, n := range observed.Nodes {
 		if member, isMember := members[n.Name]; isMember {
-			observed.Nodes[i], observed.Findings = member.describe(n), append(observed.Findings, member.judgeSlips(n)...)
+			observed.Nodes[i], observed.Findings = member.describe(n, r.placements[n.Name].owedHooks), append(observed.Findings, member.judgeSlips(n)...)
 		}
 	}
 	// Only a plan can tell which workers have a turn to take.

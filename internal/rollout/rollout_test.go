@@ -12,6 +12,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/controlplane"
 	"github.com/kuberefit/kuberefit/internal/inventory"
 	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -21,7 +22,7 @@ var current = version.MustParse("1.33.4")
 
 // newRun has two control-plane nodes that want this value of a flag, where HOST is their address, and workers with a new kubelet setting.
 func newRun(value string, workers int) (*Run, plan.Cluster) {
-	run, observed := &Run{Settings: inventory.Defaults()}, plan.Cluster{Version: current}
+	run, observed := &Run{Steering: inventory.Defaults().Steering}, plan.Cluster{Version: current}
 	for i := range 2 + workers {
 		member := Member{Host: node.Host{Name: fmt.Sprint("w", i-1)}, Draining: inventory.Defaults().Draining}
 		n := plan.Node{Kubelet: current}
@@ -68,13 +69,19 @@ Kubelets: w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more
   restart-kubelet: its settings change
 
 Workers
-  w1 alone first, then up to 2 at a time`, strings.Join(run.Preview(planned).Lines(), "\n"))
-	assert.Equal(t, []string{"Done in 1m2s: 31 steps, verified. Kubernetes is at v1.33.4.", "applied: a_variable"}, Report(planned, 62*time.Second)[:2])
+  w1 alone first, then up to 2 at a time`, strings.Join(run.Preview(planned, run.Rounds(planned)).Lines(), "\n"))
 
-	assigned := run.Assign(planned)
-	assert.Equal(t, []string{"host-cp1", "host-cp2"}, assigned.ControlPlane)
-	assert.Len(t, assigned.WorkerKubelets, 14)
-	assert.Equal(t, "upload-config kubeadm-config, restart kube-apiserver", assigned.Work["host-cp1"].Titles[plan.ControlPlanePass])
+	rounds := run.Rounds(planned)
+	assert.Equal(t, []string{"host-cp1", "host-cp2"}, hostsOf(rounds[0]))
+	assert.Len(t, rounds[1].Visits, 14)
+	assert.Equal(t, "upload-config kubeadm-config, restart kube-apiserver", rounds[0].Visits[0].Calls()[0].Title)
+}
+
+func hostsOf(round Round) (hosts []string) {
+	for _, each := range round.Visits {
+		hosts = append(hosts, each.Host)
+	}
+	return hosts
 }
 
 func TestThePreviewSaysWhichAPIServersRefuse(t *testing.T) {
@@ -82,7 +89,7 @@ func TestThePreviewSaysWhichAPIServersRefuse(t *testing.T) {
 	run.Members[1].RefusesUntilReady, run.Members[2].RefusesUntilReady = true, true
 	planned, err := run.Plan(observed)
 	require.NoError(t, err)
-	preview := run.Preview(planned)
+	preview := run.Preview(planned, run.Rounds(planned))
 	assert.Equal(t, []string{"cp2"}, preview.Refusing)
 	assert.Subset(t, preview.Lines(), []string{
 		"  cp1: a starting API server may answer 403, since refit_refuse_until_ready is not set",
@@ -94,7 +101,7 @@ func TestValuesStayTextInMarkdown(t *testing.T) {
 	run, observed := newRun("<b>*x*\n# y", 0)
 	planned, err := run.Plan(observed)
 	require.NoError(t, err)
-	assert.Contains(t, run.Preview(planned).Markdown(), `  - --flag: old -> \<b>\*x\*\\n# y \[a\_variable]`)
+	assert.Contains(t, run.Preview(planned, run.Rounds(planned)).Markdown(), `  - --flag: old -> \<b>\*x\*\\n# y \[a\_variable]`)
 }
 
 func TestHostsMustAgree(t *testing.T) {
@@ -122,10 +129,10 @@ func TestHooksFollowThePlan(t *testing.T) {
 	planned, err := run.Plan(observed)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"cp1: before workers: cni.yml", "w1: while drained: reboot.yml", "w1, w2: before uncordon: theirs.yml", "w1, w2: before uncordon: ours.yml"},
-		describeHooks(run.Preview(planned).Hooks))
-	assigned := run.Assign(planned)
-	assert.Equal(t, []string{"host-cp1"}, assigned.BeforeWorkers)
-	assert.Equal(t, Hooks{beforeUncordon: {"theirs.yml", "ours.yml"}}, assigned.Work["host-w2"].Hooks)
+		describeHooks(run.Preview(planned, run.Rounds(planned)).Hooks))
+	rounds := run.Rounds(planned)
+	assert.Equal(t, []string{"host-cp1"}, hostsOf(rounds[1]))
+	assert.Equal(t, visit.Hooks{visit.BeforeUncordon: {"theirs.yml", "ours.yml"}}, rounds[2].Visits[1].Hooks)
 }
 
 func TestAVersionPastTheTableIsWarnedOf(t *testing.T) {

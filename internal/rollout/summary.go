@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/kuberefit/kuberefit/internal/overlay"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -36,6 +34,9 @@ func plain(lines []string) []item {
 }
 
 func (p Preview) headline() string {
+	if p.Nodes(plan.RepairPass) != nil {
+		return "The control plane needs repair. The rest is planned once it has been repaired."
+	}
 	headline := fmt.Sprintf("Kubernetes %s -> %s.", p.From, p.To)
 	if p.From == p.To {
 		headline = fmt.Sprintf("Kubernetes stays at %s.", p.To)
@@ -57,7 +58,7 @@ func (p Preview) headline() string {
 
 func (p Preview) sections() []section {
 	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(append(disruption(p.Steps), p.startingAPIServers()...))}}
-	for _, pass := range []plan.Pass{plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
+	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
 		sections = append(sections, fold(p.Steps, pass))
 	}
 	var drift tally
@@ -109,21 +110,6 @@ func (p Preview) Markdown() string {
 		}
 	}
 	return strings.Join(lines, "\n") + "\n"
-}
-
-// Report says what a finished run did.
-func Report(done plan.Plan, took time.Duration) []string {
-	lines := []string{fmt.Sprintf("Done in %s: %d steps, verified. Kubernetes is at %s.", took.Round(time.Second), len(done.Steps), done.To)}
-	var changed tally
-	for _, step := range done.Steps {
-		for _, change := range step.Changes {
-			changed.add(strings.Replace(change.Source, overlay.Withdrawn, " (deleted)", 1), "")
-		}
-	}
-	if sources := slices.DeleteFunc(changed.keys, func(source string) bool { return source == "" }); len(sources) > 0 {
-		lines = append(lines, "applied: "+strings.Join(sources, ", "))
-	}
-	return append(lines, slices.DeleteFunc(disruption(done.Steps), func(line string) bool { return strings.HasSuffix(line, bystanders) })...)
 }
 
 // tally gathers the nodes that share a line, in the order of first appearance.

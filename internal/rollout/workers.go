@@ -16,6 +16,8 @@ type placement struct {
 	cordon plan.Cordon
 	// pending is true when it has the taint of a drain to come.
 	pending bool
+	// owedHooks is the point from which its hooks have yet to run, or "".
+	owedHooks string
 }
 
 // arrangeWorkers keeps the schedule of a plan's workers, and returns the nodes with them in its order.
@@ -29,7 +31,7 @@ func (r *Run) arrangeWorkers(p plan.Plan, nodes []string) []string {
 		if placed := r.placements[m.Name]; m.APIEndpoint == "" {
 			workers = append(workers, window.Worker{
 				Host: m.InventoryName, Node: m.Name, Zone: placed.zone, Rules: m.Window,
-				Due: due[m.Name], Resumed: placed.cordon == plan.OwnCordon, DrainSeconds: r.drainSeconds[m.Name],
+				Due: due[m.Name], Resumed: placed.cordon == plan.OwnCordon || placed.owedHooks != "", DrainSeconds: r.drainSeconds[m.Name],
 			})
 		}
 	}
@@ -69,7 +71,7 @@ func (r *Run) pendingDrains(p plan.Plan) map[string]bool {
 			pending[step.Node], drains = r.placements[step.Node].cordon == "", drains+1
 		}
 	}
-	if drains < 2 || !r.Settings.PreferDoneNodes {
+	if drains < 2 || !r.Steering.PreferDoneNodes {
 		return nil
 	}
 	return pending

@@ -31,36 +31,37 @@ func newFleet(t *testing.T, edit func(*Run)) (*Run, plan.Plan) {
 
 func TestThePreviewShowsTheWindow(t *testing.T) {
 	run, planned := newFleet(t, func(r *Run) { r.Forks, r.placements["w2"] = 2, placement{} })
-	text := strings.Join(run.Preview(planned).Lines(), "\n")
+	text := strings.Join(run.Preview(planned, nil).Lines(), "\n")
 	for _, line := range []string{
 		"Kubelets: w1, w4, w2, w3", "w1 alone first, then up to 3 at a time", "zone 0, zone 1: up to 2 each", "goes on after up to 1 failure",
 		"the window is 3 workers, yet Ansible has 2 forks", "refit_window_per_zone does not cover w2",
 	} {
 		assert.Contains(t, text, line)
 	}
-	assigned := run.Assign(planned)
-	assert.Equal(t, []string{"host-w1", "host-w4", "host-w2", "host-w3"}, assigned.WorkerKubelets)
-	assert.Equal(t, "host-w1", assigned.Work["host-w3"].Ticket.Canary)
-	assert.NotContains(t, assigned.Verify, "host-w5")
+	workers := run.Rounds(planned)[2]
+	assert.Equal(t, []string{"host-w1", "host-w4", "host-w2", "host-w3"}, hostsOf(workers))
+	assert.Equal(t, "host-w1", workers.Visits[3].Ticket.Canary)
+	assert.NotContains(t, run.Verification(planned).Observes, "host-w5")
 }
 
 func TestAPromptTakesALinearPlay(t *testing.T) {
 	run, planned := newFleet(t, func(r *Run) { r.Members[3].Window.Lockstep = "upgrade_node_confirm" })
-	assigned := run.Assign(planned)
-	assert.Empty(t, assigned.WorkerKubelets)
-	assert.Equal(t, []string{"host-w1", "host-w2", "host-w3", "host-w4"}, assigned.LockstepKubelets)
+	workers := run.Rounds(planned)[2]
+	assert.Equal(t, plan.OneAtATime, workers.Pace)
+	assert.Equal(t, []string{"host-w1", "host-w2", "host-w3", "host-w4"}, hostsOf(workers))
+	assert.Zero(t, workers.Visits[0].Ticket)
 }
 
 func TestOnlyDrainsToComeAreTainted(t *testing.T) {
 	for _, prefer := range []bool{true, false} {
 		run, planned := newFleet(t, func(r *Run) {
-			r.Settings.PreferDoneNodes = prefer
+			r.Steering.PreferDoneNodes = prefer
 			r.placements["w2"], r.placements["w3"], r.placements["w5"] = placement{cordon: plan.OperatorCordon}, placement{pending: true}, placement{pending: true}
 		})
 		want := map[string]nodemarks.Request{"w1": {Pending: true}, "w4": {Pending: true}, "w5": {}}
 		if !prefer {
 			want = map[string]nodemarks.Request{"w3": {}, "w5": {}}
 		}
-		assert.Equal(t, want, run.Assign(planned).Marks)
+		assert.Equal(t, want, run.Rounds(planned)[0].Visits[0].Marks)
 	}
 }

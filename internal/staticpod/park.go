@@ -121,6 +121,15 @@ func (p *Pods) unpark(component string) error {
 	return hostfs.Rename(parked, Path(p.Dir, component))
 }
 
+// begin sees to it that nothing stays parked, whether this process returns or dies.
+func (p *Pods) begin(ctx context.Context) (end func(), err error) {
+	release := func() {}
+	if p.StandBy != nil {
+		release, err = p.StandBy(ctx, p.Dir)
+	}
+	return func() { p.unparkAll(); release() }, err
+}
+
 // unparkAll is the last resort on every way out. What it cannot move, the next run recovers.
 func (p *Pods) unparkAll() {
 	p.letClientsIn()

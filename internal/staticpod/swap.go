@@ -42,6 +42,8 @@ type Pods struct {
 	Credentials *kube.Client
 	// BackupDir receives each manifest that is replaced.
 	BackupDir string
+	// StandBy, unless it is nil, is called before any component is stopped. See the function of that name.
+	StandBy func(ctx context.Context, dir string) (release func(), err error)
 	// Timeout bounds the wait for each component.
 	Timeout time.Duration
 	// ShutPort, unless it is nil, has the API server's host:port refuse other hosts until open is called.
@@ -68,7 +70,11 @@ func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) er
 	if err != nil {
 		return RolledBackError{err} // Nothing has been touched.
 	}
-	defer p.unparkAll()
+	end, err := p.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer end()
 
 	touched, failure := p.handOver(ctx, present, next)
 	if failure == nil {
@@ -224,7 +230,11 @@ func (p *Pods) Around(ctx context.Context, change func(context.Context) error) e
 	if err != nil {
 		return err
 	}
-	defer p.unparkAll()
+	end, err := p.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer end()
 	if err := p.parkAll(ctx, present, present); err != nil {
 		return err
 	}

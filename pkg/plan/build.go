@@ -73,7 +73,7 @@ func (p *planner) urgency(node Node) int {
 		return 3
 	case node.ControlPlane != nil && node.ControlPlane.Unfinished:
 		return 2
-	case node.Cordon == OwnCordon:
+	case node.Cordon == OwnCordon || node.OwesHooks:
 		return 1
 	case node.ControlPlane != nil && node.ControlPlane.HoldsVIP:
 		return -2
@@ -106,9 +106,9 @@ func (p *planner) selected() []Node { return slices.Concat(p.controlPlanes, p.wo
 
 func (p *planner) skips(pass Pass) bool { return slices.Contains(p.goal.Skip, pass) }
 
-func (p *planner) add(step Step) {
+func (p *planner) add(step Step, pace Pace) {
 	if !p.skips(step.Pass) {
-		p.plan.Steps = append(p.plan.Steps, step)
+		p.plan.add(step, pace)
 	}
 }
 
@@ -118,7 +118,7 @@ func (p *planner) protect() {
 		return p.cluster.Version != p.goal.Version || state.Version != p.goal.Version || state.Etcd != state.EtcdTarget
 	})
 	if p.goal.Snapshot && changesVersion && !p.skips(ControlPlanePass) {
-		p.add(Step{Pass: ProtectPass, Action: SnapshotEtcd, Reason: "a version changes"})
+		p.add(Step{Pass: ProtectPass, Action: SnapshotEtcd, Reason: "a version changes"}, AllAtOnce)
 	}
 }
 
@@ -126,10 +126,10 @@ func (p *planner) protect() {
 func (p *planner) marks() {
 	for _, node := range p.selected() {
 		if len(node.Labels) > 0 {
-			p.add(Step{Pass: NodesPass, Action: Label, Node: node.Name, Reason: "labels changed", Changes: node.Labels})
+			p.add(Step{Pass: NodesPass, Action: Label, Node: node.Name, Reason: "labels changed", Changes: node.Labels}, AllAtOnce)
 		}
 		if len(node.Taints) > 0 {
-			p.add(Step{Pass: NodesPass, Action: Taint, Node: node.Name, Reason: "taints changed", Changes: node.Taints})
+			p.add(Step{Pass: NodesPass, Action: Taint, Node: node.Name, Reason: "taints changed", Changes: node.Taints}, AllAtOnce)
 		}
 	}
 }
@@ -148,7 +148,7 @@ func (p *planner) addons() {
 		default:
 			continue
 		}
-		p.add(step)
+		p.add(step, AllAtOnce)
 	}
 }
 
@@ -166,7 +166,7 @@ func (p *planner) stage(complete bool) {
 		}
 		if len(images) > 0 || len(p.programChanges(node, "kubeadm", "kubelet", "kubectl")) > 0 {
 			reason := "fetch and verify the programs and images of " + p.goal.Version.String()
-			p.add(Step{Pass: StagePass, Action: Stage, Node: node.Name, Reason: reason, Images: images})
+			p.add(Step{Pass: StagePass, Action: Stage, Node: node.Name, Reason: reason, Images: images}, AllAtOnce)
 		}
 	}
 }

@@ -19,7 +19,7 @@ func (p *planner) controlPlane() {
 	for i, node := range p.controlPlanes {
 		add := func(step Step) {
 			step.Pass, step.Node = ControlPlanePass, node.Name
-			p.add(step)
+			p.add(step, OneAtATime)
 		}
 		state := node.ControlPlane
 		applies := i == 0 && p.cluster.Version != p.goal.Version

@@ -8,9 +8,13 @@ import (
 
 func (p *planner) kubelets() {
 	for _, node := range p.selected() {
+		pace := OneAtATime
+		if node.ControlPlane == nil {
+			pace = Window
+		}
 		add := func(step Step) {
 			step.Pass, step.Node = KubeletsPass, node.Name
-			p.add(step)
+			p.add(step, pace)
 		}
 		replaces := p.replacesKubelet(node)
 		// Kubernetes supports a patch release under running pods, but not a new minor version.
@@ -52,6 +56,9 @@ func (p *planner) kubelets() {
 		}
 		if node.Cordon == OwnCordon || cordons && node.Cordon != OperatorCordon {
 			add(Step{Action: Uncordon, Reason: "the node is done"})
+		}
+		if node.OwesHooks {
+			add(Step{Action: RunHooks, Reason: "an earlier run did not get through them"})
 		}
 	}
 }

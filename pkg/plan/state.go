@@ -62,6 +62,8 @@ type Node struct {
 	DrainReason string `json:"drain_reason,omitempty"`
 	// ExpectsDrain says why any work on the kubelet or the binaries needs a drain, such as a hook that may reboot the node.
 	ExpectsDrain string `json:"expects_drain,omitempty"`
+	// OwesHooks is true when an earlier run changed the node and did not get through its hooks.
+	OwesHooks bool `json:"owes_hooks,omitempty"`
 	// CordonOnly is [Goal.CordonOnly] for this node alone.
 	CordonOnly bool `json:"cordon_only,omitempty"`
 	// ControlPlane is nil on a worker.

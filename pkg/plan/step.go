@@ -13,6 +13,7 @@ type Pass string
 
 // The passes, in order.
 const (
+	RepairPass       Pass = "repair"
 	StagePass        Pass = "stage"
 	ProtectPass      Pass = "protect"
 	NodesPass        Pass = "nodes"
@@ -26,6 +27,8 @@ type Action string
 
 // The actions, in the order in which one node meets them.
 const (
+	RenewExpired        Action = "renew-expired-certificates"
+	Start               Action = "start"
 	Stage               Action = "stage"
 	SnapshotEtcd        Action = "snapshot-etcd"
 	Label               Action = "label"
@@ -48,6 +51,7 @@ const (
 	ReplaceKubelet      Action = "replace-kubelet"
 	RestartKubelet      Action = "restart-kubelet"
 	Uncordon            Action = "uncordon"
+	RunHooks            Action = "run-hooks"
 )
 
 // Step is one piece of work.
@@ -77,10 +81,12 @@ func (s Step) String() string {
 
 // Plan is the remaining work. It must not be carried out unless [Plan.Err] is nil.
 type Plan struct {
-	From     version.Version `json:"from"`
-	To       version.Version `json:"to"`
-	Steps    []Step          `json:"steps"`
-	Findings []Finding       `json:"findings,omitempty"`
+	From  version.Version `json:"from"`
+	To    version.Version `json:"to"`
+	Steps []Step          `json:"steps"`
+	// Rounds holds the same steps, as they are carried out.
+	Rounds   []Round   `json:"rounds,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
 }
 
 // Nodes returns the nodes that have work in a pass, in the order in which they must take their turn.

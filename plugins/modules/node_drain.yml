@@ -39,7 +39,7 @@ DOCUMENTATION:
       description: The API server to use instead of the kubeconfig's, as C(host:port).
       type: str
     run_id:
-      description: The C(run_id) of M(kuberefit.kubeadm.cluster_lock). The task then renews that lock, and stops if it is lost.
+      description: The playbook's C(refit_run_id), for a task in one of its hooks. The task then renews that lock, and stops if it is lost.
       type: str
     always_cordon:
       description: Take over a cordon that someone else set, so that V(released) lifts it.

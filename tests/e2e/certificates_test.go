@@ -52,7 +52,8 @@ func TestCertificates(t *testing.T) {
 			_, err := c.Exec(t.Context(), "cp3", "kubectl", "get", "nodes")
 			return err != nil
 		}, time.Minute, time.Second)
-		assert.Contains(t, c.failingPlaybook("--check"), "these certificates have expired")
+		_, steps := c.preview()
+		assert.Equal(t, []string{"cp1: renew-expired-certificates", "cp2: renew-expired-certificates", "cp3: renew-expired-certificates"}, steps)
 		c.playbook()
 		require.NoError(t, c.WaitHealthy(t.Context()))
 		for _, node := range controlPlanes {

@@ -80,10 +80,11 @@ func TestUpgradeFromAPrivateMirror(t *testing.T) {
 		sum := c.sh("cp1", `python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode()[:64])' `+address)
 		variables[name+"_checksums"] = vars{"amd64": vars{"v" + c.Spec.To: sum}, "arm": vars{"v" + c.Spec.To: 0}}
 	}
+	c.playbook()
 	c.set(variables)
 
 	c.step("without a login no image of the control plane is left to the kubelet", func(t *testing.T, c cluster) {
-		result, _ := c.module("cp1", "node_stage", vars{"version": c.Spec.From, "images": []string{"registry.k8s.io/kube-apiserver:v" + c.Spec.To}})
+		result := c.applyAlone("cp1", "stage", vars{"action": "stage", "images": []string{"registry.k8s.io/kube-apiserver:v" + c.Spec.To}})
 		assert.Contains(t, result.Msg, "the kubelet has no valid login for it: 0 tried")
 	})
 
@@ -97,7 +98,7 @@ func TestUpgradeFromAPrivateMirror(t *testing.T) {
 		grep -q providers /etc/kubernetes/kubelet.env; systemctl restart kubelet`)
 
 	c.step("an image that does not exist is refused", func(t *testing.T, c cluster) {
-		result, _ := c.module("cp1", "node_stage", vars{"version": c.Spec.From, "images": []string{"registry.k8s.io/kube-proxy:v0.0.1"}})
+		result := c.applyAlone("cp1", "stage", vars{"action": "stage", "images": []string{"registry.k8s.io/kube-proxy:v0.0.1"}})
 		assert.True(t, result.Failed)
 		assert.Contains(t, result.Msg, "not found")
 	})

@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"os"
@@ -151,12 +152,12 @@ func (c cluster) failingPlaybook(args ...string) string {
 	c.t.Helper()
 	run := c.tryPlaybook(c.t.Context(), upgradePlaybook, args...)
 	require.Error(c.t, run.err, run.text)
-	return strings.Join(regexp.MustCompile(`(?m)^fatal: .*$`).FindAllString(run.text, -1), "\n")
+	return strings.Join(regexp.MustCompile(`(?m)^(?:fatal|failed): .*$`).FindAllString(run.text, -1), "\n")
 }
 
 var (
 	taskLine   = regexp.MustCompile(`^TASK \[(.*)\]`)
-	resultLine = regexp.MustCompile(`^(?:ok|changed|fatal): \[([^] ]+)[^]]*\](?:: FAILED!)? => (\{.*\})$`)
+	resultLine = regexp.MustCompile(`^(?:ok|changed|fatal|failed): \[([^] ]+)[^]]*\].*? => (\{.*\})$`)
 	recapLine  = regexp.MustCompile(`(?m)^(\S+) +: ok=\d+ +changed=(\d+)`)
 )
 
@@ -180,7 +181,7 @@ func (o outcome) answers() []answer {
 			task = match[1]
 		}
 		if match := resultLine.FindStringSubmatch(line); match != nil {
-			result := answer{task: task, host: match[1], Failed: strings.HasPrefix(line, "fatal")}
+			result := answer{task: task, host: match[1], Failed: strings.HasPrefix(line, "fa")}
 			if json.Unmarshal([]byte(match[2]), &result) == nil {
 				answers = append(answers, result)
 			}
@@ -193,12 +194,6 @@ func (o outcome) answers() []answer {
 func (o outcome) steps() []string {
 	var steps []string
 	for _, result := range o.answers() {
-		switch {
-		case strings.Contains(result.task, ": Cordon and drain ") && result.Changed:
-			steps = append(steps, result.host+": drain")
-		case (strings.Contains(result.task, ": Uncordon ") || strings.Contains(result.task, ": End the turn")) && result.Changed:
-			steps = append(steps, result.host+": uncordon")
-		}
 		steps = append(steps, result.Steps...)
 	}
 	return steps
@@ -244,4 +239,22 @@ func (c cluster) module(host, name string, options vars, args ...string) (answer
 	answers := run.answers()
 	require.Len(c.t, answers, 1, run.text)
 	return answers[0], run.text
+}
+
+// applyAlone has a node's cached modules carry out one step that changes nothing which runs, with no plan.
+func (c cluster) applyAlone(node, pass string, step vars) (result answer) {
+	c.t.Helper()
+	parcel := func(value vars) []byte {
+		text, err := json.Marshal(value)
+		require.NoError(c.t, err)
+		return text
+	}
+	command := c.Command(c.t.Context(), node, "sh", "-c", "exec /var/lib/kuberefit/modules/0/* - node_visit")
+	command.Stdin = bytes.NewReader(parcel(vars{
+		"parts": "apply", "desired": parcel(vars{"Downloads": vars{"download_container": true}}),
+		"order": parcel(vars{"pass": pass, "target": c.Spec.From, "timeout": time.Minute, "steps": []vars{step}}),
+	}))
+	output, _ := command.Output() // The answer says whether it failed.
+	require.NoError(c.t, json.Unmarshal(output, &result), string(output))
+	return result
 }

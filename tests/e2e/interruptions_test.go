@@ -27,8 +27,6 @@ const (
 	killModule   = "pkill -KILL -f '^/var/lib/kuberefit/modules/'"
 )
 
-func running(module string) string { return "pgrep -f '^/var/lib/kuberefit/modules/.*" + module + "'" }
-
 // interrupt starts a run, waits until a condition holds on a node, and does harm there. With no harm, the controller dies.
 func (c cluster) interrupt(node, condition, harm string) outcome {
 	c.t.Helper()
@@ -100,11 +98,11 @@ func TestFaultsThatInterrupt(t *testing.T) {
 	stopWriting := c.keepWriting()
 
 	c.step("the controller dies while staging", func(_ *testing.T, c cluster) {
-		c.interrupt("w1", running("node_stage"), "")
+		c.interrupt("w1", "pgrep -f '^/var/lib/kuberefit/modules/.*node_visit'", "")
 		c.dropLock()
 	})
 	c.step("the module dies in the snapshot", func(t *testing.T, c cluster) {
-		require.Error(t, c.interrupt("cp1", running("cluster_backup"), killModule).err)
+		require.Error(t, c.interrupt("cp1", "[ -e /var/lib/kuberefit/backups/.partial ]", killModule).err)
 		c.dropLock()
 	})
 	c.step("the module dies with etcd out of service", func(t *testing.T, c cluster) {
@@ -130,7 +128,7 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		dropping.Go(func() {
 			_, _ = c.Exec(t.Context(), "cp3", "sh", "-c", "until "+etcdIsParked+"; do sleep 0.1; done; pkill -f '^sshd: root'")
 		})
-		require.Error(t, c.interrupt("cp1", running("addons_update"), "sleep 5; "+killModule).err)
+		require.Error(t, c.interrupt("cp1", "kubectl -n kube-system get daemonset kube-proxy -o yaml | grep -q v"+c.Spec.To, killModule).err)
 		dropping.Wait()
 		c.dropLock()
 	})
@@ -187,8 +185,9 @@ func TestFaultsRestore(t *testing.T) {
 	require.Len(t, blocks, 3)
 
 	c.kubectl("create configmap before")
-	result, text := c.module("cp1", "cluster_backup", vars{})
-	require.True(t, result.Changed && !result.Failed, text)
+	c.playbook("--limit", "cp1")
+	result := c.applyAlone("cp1", "protect", vars{"action": "snapshot-etcd"})
+	require.True(t, result.Changed && !result.Failed, result.Msg)
 	c.kubectl("create configmap after")
 
 	snapshot, err := c.Command(t.Context(), "cp1", "sh", "-c", "cat /var/lib/kuberefit/backups/*/etcd.db").Output()

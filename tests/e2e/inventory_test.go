@@ -81,7 +81,7 @@ func TestInventories(t *testing.T) {
 		write(t, secrets, string(vault)+"\nkubelet_custom_flags: [!unsafe '--provider-id={{ not_a_template }}']\n")
 		run := c.playbook("--limit", "host-w1", "--vault-password-file", password, "-e", "@"+secrets)
 		assert.Equal(t, []string{"w1: configure-kubelet", "w1: restart-kubelet"}, run.steps())
-		assert.Regexp(t, `Update the worker\] \**\nchanged: \[host-w1\]`, run.text)
+		assert.Regexp(t, `changed: \[host-w1\] => \(item=configure-kubelet, restart-kubelet\)`, run.text)
 		assert.Regexp(t, `Done in \d+s: 2 steps, verified`, run.text)
 		assert.Contains(t, c.kubeletSettings("w1"), `"maxPods":99`)
 		assert.Contains(t, c.commandLine("w1", lab.Kubelet), "--provider-id={{ not_a_template }}")

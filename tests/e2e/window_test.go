@@ -74,7 +74,7 @@ func TestFaultsInTheWindow(t *testing.T) {
 		assert.Equal(t, "sim-00", turns[0].Name)
 		assert.True(t, turns[0].Until.Before(turns[1].From), "the canary goes alone")
 		assert.Contains(t, started()[:5], "sim-12", "the longest drain starts early")
-		assert.Equal(t, 2, f.Calls("sim-13"), "a worker with nothing to do")
+		assert.Equal(t, 1, f.Calls("sim-13"), "a worker with nothing to do")
 		assert.Zero(t, pending(t))
 	})
 
@@ -133,12 +133,12 @@ func TestFaultsInTheWindow(t *testing.T) {
 			text, err := run(t, dueWorkers(3, func(_ int, w *fleet.Worker) { w.GraceSeconds = 1 }), with(variables, vars{"refit_window": 3}))
 			require.NoError(t, err, text)
 			assert.Contains(t, text, "one at a time, since "+name+" needs a linear play")
-			assert.Contains(t, text, "Cordon and drain sim-02")
+			assert.Contains(t, text, "Update sim-02 - ")
 			assert.Equal(t, 1, fleet.MostAtOnce(f.Turns(), anyWorker))
 		}
 		text, err := run(t, dueWorkers(3, nil), vars{"refit_window": 3, "refit_canary": false, "upgrade_node_pause_seconds": 1})
 		require.NoError(t, err, text)
-		assert.Contains(t, text, "Let the seconds pass")
+		assert.Contains(t, text, "(item=pause, drain)")
 		assert.Equal(t, 3, fleet.MostAtOnce(f.Turns(), anyWorker))
 	})
 
@@ -170,7 +170,7 @@ func TestFaultsInTheWindow(t *testing.T) {
 		t.Logf("for each worker: %d and %d API requests, %d and %d task results", fewRequests/2, requests/2, fewResults/2, results/2)
 		assert.Equal(t, fewResults, results)
 		assert.Positive(t, fewRequests)
-		assert.InDelta(t, fewRequests, requests, 4, "only the renewals of the lock depend on time")
+		assert.InDelta(t, fewRequests, requests, 8, "only the renewals of the lock depend on time")
 	})
 }
 

@@ -62,8 +62,8 @@ type Fleet struct {
 	stop func()
 
 	asking sync.Mutex
-	// answers has the model's in this run, by module and group, with its own name in them.
-	answers map[[2]string]string
+	// answers has the model's in this run, by group, with its own name in them.
+	answers map[string]string
 
 	mu      sync.Mutex
 	workers map[string]*Worker
@@ -96,7 +96,7 @@ func (f *Fleet) Close() error {
 func (f *Fleet) Playbook(ctx context.Context, args ...string) *exec.Cmd {
 	f.asking.Lock()
 	defer f.asking.Unlock()
-	f.answers = map[[2]string]string{}
+	f.answers = map[string]string{}
 	return f.Hub(ctx, append([]string{"ansible-playbook", "-i", f.Inventory(), playbook}, args...)...)
 }
 

@@ -56,15 +56,16 @@ func (f *Fleet) answer(w http.ResponseWriter, r *http.Request) {
 	reply := `{"failed": true, "msg": "a simulated host cannot run this"}`
 	switch {
 	case module == nil:
-	case module[1] == "node_info":
-		reply = renamed(f.askModel(r, script, module[1], worker), model, name)
-	case module[1] == "node_compare":
-		reply = comparison(f.askModel(r, script, module[1], worker), worker)
-	case module[1] == "kubelet_upgrade" && worker.Fault == Vanishes:
+	case module[1] == "node_observe":
+		reply = observation(f.askModel(r, script, worker), worker)
+	case module[1] != "node_visit":
+	case !bytes.Contains(script, []byte(`"apply"`)):
+		reply = `{"changed": false}`
+	case worker.Fault == Vanishes:
 		w.WriteHeader(http.StatusGone)
-	case module[1] == "kubelet_upgrade" && worker.Fault == Fails:
+	case worker.Fault == Fails:
 		reply = `{"failed": true, "msg": "the simulated kubelet does not come up"}`
-	case module[1] == "kubelet_upgrade":
+	default:
 		time.Sleep(worker.Restart)
 		f.mu.Lock()
 		f.workers[name].Due = false
@@ -75,10 +76,10 @@ func (f *Fleet) answer(w http.ResponseWriter, r *http.Request) {
 }
 
 // askModel runs the real module on the model, with the variables of the first worker of each group to ask.
-func (f *Fleet) askModel(r *http.Request, script []byte, module string, worker Worker) string {
+func (f *Fleet) askModel(r *http.Request, script []byte, worker Worker) string {
 	f.asking.Lock()
 	defer f.asking.Unlock()
-	key := [2]string{module, worker.Group}
+	key := worker.Group
 	if f.answers[key] == "" {
 		command := f.Command(r.Context(), model, "sh", "-c", r.Header.Get("Command"))
 		command.Stdin = bytes.NewReader(script)
@@ -88,14 +89,14 @@ func (f *Fleet) askModel(r *http.Request, script []byte, module string, worker W
 	return f.answers[key]
 }
 
-// Comparison returns what node_compare would have answered on a worker in the last run.
-func (f *Fleet) Comparison(worker Worker) string {
+// Observation returns what node_observe would have answered on a worker in the last run.
+func (f *Fleet) Observation(worker Worker) string {
 	f.asking.Lock()
 	defer f.asking.Unlock()
-	return comparison(f.answers[[2]string{"node_compare", worker.Group}], worker)
+	return observation(f.answers[worker.Group], worker)
 }
 
-func comparison(answer string, worker Worker) string {
+func observation(answer string, worker Worker) string {
 	if worker.Due {
 		const due = `"kubelet":{"changes":[{"path":"cpuManagerPolicy","after":"static"}],"drain_reason":"running pods cannot follow cpuManagerPolicy"}`
 		answer = strings.Replace(answer, `"kubelet":{}`, due, 1)

@@ -1,25 +1,23 @@
 ---
+# One task for all hosts, those outside --limit included: one of them may make the API calls, and needs its groups' variables for that.
 - name: Map the older group names
-  ansible.builtin.group_by:
-    key: "{{ item.value }}"
+  ansible.builtin.add_host:
+    name: "{{ item.0 }}"
+    groups: "{{ item.1 }}"
   loop: >-
-    {{ {'kube-master': 'kube_control_plane', 'kube-node': 'kube_node', 'calico-rr': 'calico_rr'}
-       | dict2items | selectattr('key', 'in', group_names) }}
+    {{ groups['kube-master'] | default([]) | product(['kube_control_plane']) | list
+       + groups['kube-node'] | default([]) | product(['kube_node']) | list
+       + groups['calico-rr'] | default([]) | product(['calico_rr']) | list }}
   changed_when: false
 
 # Inventories keep most settings in this group's variables without ever defining the group.
 - name: Derive the k8s_cluster group
-  ansible.builtin.group_by:
-    key: k8s_cluster
-  when: group_names | intersect(['kube_control_plane', 'kube_node', 'calico_rr']) | length > 0
-  changed_when: false
-
-# One of them makes the API calls, and needs its groups' connection variables for that.
-- name: Do the same for control-plane hosts outside --limit
   ansible.builtin.add_host:
     name: "{{ item }}"
-    groups: [kube_control_plane, k8s_cluster]
-  loop: "{{ (groups.kube_control_plane | default([]) + groups['kube-master'] | default([])) | unique | reject('in', ansible_play_hosts_all) }}"
+    groups: k8s_cluster
+  loop: >-
+    {{ (groups.kube_control_plane | default([]) + groups.kube_node | default([]) + groups.calico_rr | default([]))
+       | unique(case_sensitive=true) | reject('in', groups.k8s_cluster | default([])) | list }}
   changed_when: false
 
 - name: Require a control plane

@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,8 +35,14 @@ func idle(ctx context.Context, f *fleet.Fleet, size int) error {
 	if err != nil || !strings.Contains(c.output, "Nothing to do.") {
 		return errors.Join(err, errors.New("the run did not find the fleet up to date"))
 	}
-	fmt.Printf("No-change run on %d workers: %s, %d tasks, %d remote calls for each\n", size, c, strings.Count(c.output, "\nTASK ["), f.Calls(all[size-1].Name))
-	return nil
+	calls := f.Calls(all[size-1].Name)
+	play := filepath.Join(f.Inventory(), "..", "raw.yml")
+	if err := os.WriteFile(play, []byte("- {hosts: simulated, gather_facts: false, tasks: [raw: 'true']}\n"), 0o644); err != nil {
+		return err
+	}
+	raw, err := measure(ctx, f, f.Hub(ctx, "ansible-playbook", "-i", f.Inventory(), fmt.Sprint("--forks=", forks), play))
+	fmt.Printf("No-change run on %d workers: %s, %d remote calls for each; %.2f times a play of one raw task, which takes %.1f s\n", size, c, calls, c.took.Seconds()/raw.took.Seconds(), raw.took.Seconds())
+	return err
 }
 
 // window compares the rollout with a bound that no schedule can beat: the canary, and then the others' work spread evenly with no overhead.
@@ -80,14 +89,14 @@ func plan(ctx context.Context, f *fleet.Fleet, size int) error {
 	if err := errors.Join(f.Set(ctx, all[:1]), f.Playbook(ctx, "--check", "--limit=simulated").Run()); err != nil {
 		return fmt.Errorf("observing one worker: %w", err)
 	}
-	var observations []json.RawMessage
+	var observations []string
 	for i := range all {
 		all[i].Budget = fmt.Sprint("budget-", i/10)
 		var answer struct{ Observation json.RawMessage }
-		if err := json.Unmarshal([]byte(f.Comparison(all[i])), &answer); err != nil {
+		if err := json.Unmarshal([]byte(f.Observation(all[i])), &answer); err != nil {
 			return err
 		}
-		observations = append(observations, answer.Observation)
+		observations = append(observations, string(answer.Observation))
 	}
 	// The scheduler would take one of the cores to read the same pods.
 	_, errStop := f.Exec(ctx, "cp1", "rm", "-f", "/etc/kubernetes/manifests/kube-scheduler.yaml")
@@ -95,17 +104,16 @@ func plan(ctx context.Context, f *fleet.Fleet, size int) error {
 	if err := errors.Join(errStop, err, f.Set(ctx, all)); err != nil {
 		return err
 	}
-	command := f.Command(ctx, "cp1", "sh", "-c", "exec /var/lib/kuberefit/modules/0/* - upgrade_plan")
+	command := f.Command(ctx, "cp1", "sh", "-c", "exec /var/lib/kuberefit/modules/0/* - cluster_plan")
 	command.Stdin = bytes.NewReader(options)
 	c, err := measure(ctx, f, command)
 	var answer struct {
-		Stop  string
-		Hosts struct {
-			Workers []string `json:"worker_kubelets"`
-		}
+		Stop   string
+		Rounds []struct{ Visits []json.RawMessage }
 	}
-	if err := errors.Join(err, json.Unmarshal([]byte(c.output), &answer)); err != nil || len(answer.Hosts.Workers) != size {
-		return errors.Join(err, fmt.Errorf("the plan has %d workers. %s", len(answer.Hosts.Workers), answer.Stop))
+	err = errors.Join(err, json.Unmarshal([]byte(c.output), &answer))
+	if err != nil || !slices.ContainsFunc(answer.Rounds, func(round struct{ Visits []json.RawMessage }) bool { return len(round.Visits) == size }) {
+		return errors.Join(err, fmt.Errorf("no round of the plan has all workers. %s", answer.Stop))
 	}
 	fmt.Printf("Plan for %d nodes and %d pods: %s\n", size, size*podsEach, c)
 	return nil

@@ -1,0 +1,59 @@
+// Package component joins each pass of a plan to the code that observes and changes its part of a host or of the cluster.
+package component
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+// Component is one thing that steps change.
+type Component interface {
+	// Remaining returns the steps that it needs now, a drain among them. It changes nothing.
+	Remaining(ctx context.Context) ([]plan.Step, error)
+	// Apply carries those out and returns the ones that it finished. If what it starts is not healthy, it puts back what ran before.
+	Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error)
+}
+
+// components has a line for each pass.
+var components = map[plan.Pass]func(*opened) Component{
+	plan.RepairPass:       func(o *opened) Component { return repair{o} },
+	plan.StagePass:        func(o *opened) Component { return stage{o} },
+	plan.ProtectPass:      func(o *opened) Component { return snapshot{o} },
+	plan.NodesPass:        func(o *opened) Component { return marks{o} },
+	plan.ControlPlanePass: func(o *opened) Component { return &controlPlane{opened: o} },
+	plan.AddonsPass:       func(o *opened) Component { return &controlPlane{opened: o} },
+	plan.KubeletsPass:     func(o *opened) Component { return &kubeletOf{opened: o} },
+}
+
+// Work is what a component gets of a plan.
+type Work struct {
+	Pass plan.Pass `json:"pass"`
+	// Node is empty when the steps are the cluster's.
+	Node   string          `json:"node,omitempty"`
+	Steps  []plan.Step     `json:"steps,omitempty"`
+	Target version.Version `json:"target,omitzero"`
+	// Peers are the API servers, as host:port. Timeout bounds each wait for them.
+	Peers   []string      `json:"peers,omitempty"`
+	Timeout time.Duration `json:"timeout"`
+
+	// InPlace is true where the plan drains no node, whatever its change, and CordonOnly where it cordons this one instead.
+	InPlace    bool `json:"in_place,omitempty"`
+	CordonOnly bool `json:"cordon_only,omitempty"`
+	// Marks holds what each Node should have, for the nodes pass.
+	Marks map[string]nodemarks.Request `json:"marks,omitempty"`
+	// Record stores which settings the variables own, and Prune removes old backups. They go with the stage pass.
+	Record bool `json:"record,omitempty"`
+	Prune  bool `json:"prune,omitempty"`
+}
+
+func (o *opened) component() (Component, error) {
+	if build := components[o.Pass]; build != nil {
+		return build(o), nil
+	}
+	return nil, fmt.Errorf("no component carries out the pass %q", o.Pass)
+}

@@ -1,0 +1,78 @@
+package component
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/kubelet"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// controlPlane is a node's static pods, or the addons, which its kubeadm renders.
+type controlPlane struct {
+	*opened
+	node     *controlplane.Node
+	desired  *controlplane.Desired
+	observed *controlplane.Observation
+}
+
+func (c *controlPlane) Remaining(ctx context.Context) ([]plan.Step, error) {
+	laid, n, err := c.machine.Lay(ctx, c.source(), true)
+	if err != nil {
+		return nil, err
+	}
+	if c.desired, err = n.FromInventory(c.Desired.Parameters, c.Target, laid); err != nil {
+		return nil, err
+	}
+	c.node, c.closers = n, append(c.closers, c.desired.Close)
+	if c.observed, err = n.ObserveWithKubeadm(ctx, c.desired); err != nil {
+		return nil, err
+	}
+	planned, err := n.Plan(ctx, c.desired, c.observed, c.Desired.Waive)
+	return slices.DeleteFunc(planned.Steps, func(step plan.Step) bool { return step.Pass != c.Pass }), cmp.Or(err, planned.Err())
+}
+
+func (c *controlPlane) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	return c.node.Carry(ctx, c.desired, c.observed, steps, c.Desired.Waive)
+}
+
+// kubeletOf is a node's kubelet, with kubeadm and kubectl.
+type kubeletOf struct {
+	*opened
+	upgrader *kubelet.Upgrader
+}
+
+func (k *kubeletOf) Remaining(ctx context.Context) ([]plan.Step, error) {
+	laid, _, err := k.machine.Lay(ctx, k.source(), false)
+	if err != nil {
+		return nil, err
+	}
+	k.upgrader = &kubelet.Upgrader{Machine: k.machine, Parameters: k.Desired.Parameters}
+	return k.upgrader.Plan(ctx, laid, plan.Goal{Version: k.Target, KeepSchedulable: k.InPlace, CordonOnly: k.CordonOnly})
+}
+
+func (k *kubeletOf) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	return k.upgrader.Carry(ctx, steps)
+}
+
+// repair puts a control-plane node back in service, with no API server.
+type repair struct{ *opened }
+
+func (r repair) Remaining(context.Context) ([]plan.Step, error) {
+	return plan.Repair(r.machine.Host.Outage(r.Desired.RenewCertificates)).Steps, nil
+}
+
+func (r repair) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	for i, step := range steps {
+		do := r.machine.Pods.Recover // It starts them all, in order.
+		if step.Action == plan.RenewExpired {
+			do = r.machine.RenewExpired
+		}
+		if err := do(ctx); err != nil {
+			return steps[:i], err
+		}
+	}
+	return steps, nil
+}

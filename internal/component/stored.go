@@ -1,0 +1,125 @@
+package component
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/backup"
+	"github.com/kuberefit/kuberefit/internal/binaries"
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/etcd"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// stage is what a host keeps and does not run: binaries and images to come, its record, and its backups.
+type stage struct{ *opened }
+
+func (s stage) Remaining(context.Context) ([]plan.Step, error) { return s.Steps, nil }
+
+func (s stage) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	for _, step := range steps {
+		if err := s.fetch(ctx, step.Images); err != nil {
+			return nil, err
+		}
+	}
+	return steps, errors.Join(s.record(ctx), s.prune())
+}
+
+func (s stage) fetch(ctx context.Context, images []string) error {
+	source := s.Desired.Downloads.Source(s.Target)
+	if outdated := s.machine.Host.Outdated(source); len(outdated) > 0 {
+		if _, _, err := binaries.Stage(ctx, s.machine.StageDir(s.Target), source, outdated...); err != nil {
+			return err
+		}
+	}
+	if s.Desired.Downloads.PullImages {
+		_, err := s.machine.Pull(ctx, images)
+		return err
+	}
+	missing, err := s.machine.Runtime.Missing(ctx, images)
+	if len(missing) > 0 {
+		err = cmp.Or(err, fmt.Errorf("download_container is false, and the node lacks %s; import them, or let them be pulled", strings.Join(missing, ", ")))
+	}
+	return err
+}
+
+func (s stage) record(ctx context.Context) error {
+	if !s.Record {
+		return nil
+	}
+	laid, _, err := s.machine.Lay(ctx, s.source(), s.machine.Host.APIEndpoint != "")
+	if err != nil {
+		return err
+	}
+	s.Wrote = true
+	return laid.Save(ctx)
+}
+
+func (s stage) prune() error {
+	if !s.Prune {
+		return nil
+	}
+	surplus, err := backup.Surplus(s.machine.State, node.ConfigDir, s.Desired.BackupsKept)
+	for _, dir := range surplus {
+		s.Wrote, err = true, errors.Join(err, os.RemoveAll(dir))
+	}
+	return err
+}
+
+// snapshot is etcd's backup.
+type snapshot struct{ *opened }
+
+func (s snapshot) Remaining(context.Context) ([]plan.Step, error) { return s.Steps, nil }
+
+func (s snapshot) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	n, err := s.machine.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	store, err := etcd.Connect(s.machine.Present[staticpod.APIServer])
+	if err != nil {
+		return nil, err
+	}
+	dir, err := backup.Take(ctx, s.machine.State, n.Client, store)
+	if err != nil {
+		return nil, err
+	}
+	steps[0].Reason = "etcd's snapshot is in " + dir + " on " + s.machine.Host.Name
+	return steps, nil
+}
+
+// marks is the Nodes' labels and taints.
+type marks struct{ *opened }
+
+func (m marks) Remaining(ctx context.Context) ([]plan.Step, error) { return m.reconcile(ctx, true) }
+
+func (m marks) Apply(ctx context.Context, _ []plan.Step) ([]plan.Step, error) {
+	return m.reconcile(ctx, false)
+}
+
+func (m marks) reconcile(ctx context.Context, preview bool) (steps []plan.Step, err error) {
+	client, err := cluster.Connect(ctx, node.AdminConf, m.Timeout, m.Peers...)
+	if err != nil {
+		return nil, err
+	}
+	updates, err := nodemarks.ReconcileAll(ctx, client, m.Marks, preview)
+	for _, name := range slices.Sorted(maps.Keys(updates)) {
+		update := updates[name]
+		m.Wrote = m.Wrote || update.Needed() && !preview
+		for _, step := range []plan.Step{{Action: plan.Label, Changes: update.Labels}, {Action: plan.Taint, Changes: update.Taints}} {
+			if step.Pass, step.Node, step.Reason = plan.NodesPass, name, "the Node has changed"; len(step.Changes) > 0 {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return steps, err
+}

@@ -1,0 +1,52 @@
+package rollout
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/visit"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// Within returns nil when all of the preview's work lies within an approved plan, given as the text of its file.
+func (p Preview) Within(text string) error {
+	var approved Preview
+	err := json.Unmarshal([]byte(text), &approved)
+	switch {
+	case approved.Format > previewFormat:
+		return fmt.Errorf("it is in format %d, which needs a newer kuberefit", approved.Format)
+	case err != nil || approved.Format < 1 || approved.Steps == nil:
+		return errors.New("it is not a file that refit_plan_file wrote")
+	case len(p.Steps) > 0 && !p.To.IsZero() && p.To != approved.To:
+		return fmt.Errorf("it goes to %s, and this run would go to %s", approved.To, p.To)
+	}
+	var lacking tally
+	for _, excess := range plan.Beyond(p.Steps, approved.Steps) {
+		node := excess.Step.Node
+		excess.Step.Node = ""
+		lacking.add(excess.String(), node)
+	}
+	permitted := map[HookRun]bool{}
+	for _, run := range approved.Hooks {
+		permitted[run.wherever()] = true
+	}
+	for _, run := range p.Hooks {
+		if !permitted[run.wherever()] {
+			lacking.add("the hook "+run.File, run.Node)
+		}
+	}
+	if len(lacking.keys) > 0 {
+		return errors.New("it does not have " + strings.Join(lacking.lines(), " | "))
+	}
+	return nil
+}
+
+// wherever leaves out the node of a hook that any control-plane node may run.
+func (h HookRun) wherever() HookRun {
+	if h.Point == visit.BeforeWorkers {
+		h.Node = ""
+	}
+	return h
+}

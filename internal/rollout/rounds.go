@@ -1,0 +1,185 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/component"
+	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/visit"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// Round is a round of a plan in terms of the inventory's hosts. It is one play.
+type Round struct {
+	Title string
+	Pace  plan.Pace
+	// Visits are in order. A round that has Observes instead observes those hosts, and plans again.
+	Visits   []Visit
+	Observes []string
+}
+
+// Visit is an order and the host that gets it.
+type Visit struct {
+	Host string
+	visit.Order
+}
+
+var titles = map[plan.Pass]string{
+	plan.RepairPass: "Repair the control plane", plan.StagePass: "Stage binaries and images", plan.ProtectPass: "Take a snapshot of etcd", plan.NodesPass: "Update labels and taints",
+	plan.ControlPlanePass: "Update the control plane", plan.AddonsPass: "Update the addons", plan.KubeletsPass: "Update the control plane's kubelets",
+}
+
+// Rounds gives each visit of the plan its host, its hooks and its prompts. It adds the writes that are no steps, and no step.
+func (r *Run) Rounds(p plan.Plan) []Round {
+	members, pending, peers := r.byName(), r.pendingDrains(p), r.Peers()
+	shared := slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Action != plan.UploadConfig })
+	var rounds []Round
+	for _, planned := range r.withBookkeeping(p, pending) {
+		round := Round{Title: titles[planned.Pass], Pace: planned.Pace}
+		for _, each := range planned.Visits {
+			member, named := members[each.Node]
+			if !named {
+				member = r.Speaker()
+			}
+			order := member.order(planned.Pass, p, peers)
+			order.Node, order.Steps = each.Node, each.Steps
+			switch planned.Pass {
+			case plan.StagePass:
+				order.Record = member.Unrecorded
+			case plan.NodesPass:
+				order.Marks, order.Before = r.marks(pending), r.promptForMarks(each.Steps, members)
+			case plan.ControlPlanePass:
+				// A node whose own address is a shared value leaves its upload to the next.
+				order.Shared = shared
+				order.Before, order.After = member.waits("update the control plane on "+member.InventoryName, "go on; the control plane on "+member.InventoryName+" is updated, and the node is NOT drained")
+			case plan.AddonsPass:
+				order.Before, _ = member.waits("roll the addons on every node", "")
+			case plan.KubeletsPass:
+				order.Before, order.After = member.waits("update "+member.InventoryName, "release "+member.InventoryName)
+				order.InPlace, order.CordonOnly = r.Steering.SkipsDrains() || r.alone, !member.Draining.DrainNodes
+				order.Drain, order.Pending, order.Hooks = member.Draining.Options(), pending[member.Name], r.hooksOf(member, each)
+			}
+			if planned.Pace == plan.Window && r.schedule.Lockstep == "" {
+				order.Ticket = r.schedule.Tickets[member.Name]
+			}
+			round.Visits = append(round.Visits, Visit{member.InventoryName, order})
+		}
+		if planned.Pace == plan.Window {
+			if round.Title = "Update the workers' kubelets"; r.schedule.Lockstep != "" {
+				round.Pace = plan.OneAtATime
+			}
+			rounds = append(rounds, r.beforeWorkers(p, peers)...)
+		}
+		rounds = append(rounds, round)
+	}
+	return rounds
+}
+
+// withBookkeeping returns the plan's rounds, with a visit of no steps wherever only a record or the taint of a drain to come is to be written.
+func (r *Run) withBookkeeping(p plan.Plan, pending map[string]bool) []plan.Round {
+	if p.Nodes(plan.RepairPass) != nil {
+		return p.Rounds
+	}
+	of := func(pass plan.Pass) plan.Round {
+		if i := slices.IndexFunc(p.Rounds, func(round plan.Round) bool { return round.Pass == pass }); i >= 0 {
+			return p.Rounds[i]
+		}
+		return plan.Round{Pass: pass, Pace: plan.AllAtOnce}
+	}
+	stage, protect, nodes := of(plan.StagePass), of(plan.ProtectPass), of(plan.NodesPass)
+	staged := map[string]bool{}
+	for _, each := range stage.Visits {
+		staged[each.Node] = true
+	}
+	stage.Visits = slices.Clone(stage.Visits)
+	for _, member := range r.Members {
+		if member.Unrecorded && !staged[member.Name] {
+			stage.Visits = append(stage.Visits, plan.Visit{Node: member.Name})
+		}
+	}
+	if len(nodes.Visits) == 0 && len(r.marks(pending)) > 0 {
+		nodes.Visits = []plan.Visit{{}}
+	}
+	first := slices.DeleteFunc([]plan.Round{stage, protect, nodes}, func(round plan.Round) bool { return len(round.Visits) == 0 })
+	return append(first, slices.DeleteFunc(slices.Clone(p.Rounds), func(round plan.Round) bool {
+		return round.Pass == stage.Pass || round.Pass == protect.Pass || round.Pass == nodes.Pass
+	})...)
+}
+
+// Speaker is the host whose variables steer the run, and that carries out the steps which are the cluster's.
+func (r *Run) Speaker() Member { return append(r.controlPlanes(), r.Members[0])[0] }
+
+// Peers returns the members' API servers.
+func (r *Run) Peers() (endpoints []string) {
+	for _, member := range r.Members {
+		if member.APIEndpoint != "" {
+			endpoints = append(endpoints, member.APIEndpoint)
+		}
+	}
+	return endpoints
+}
+
+func (m Member) order(pass plan.Pass, p plan.Plan, peers []string) visit.Order {
+	return visit.Order{Work: component.Work{Pass: pass, Target: p.To, Peers: peers, Timeout: m.Steering.Timeout}, ControlPlane: m.APIEndpoint != ""}
+}
+
+func (m Member) waits(next, then string) (before, after visit.Wait) {
+	before.Pause, after.Pause = m.Draining.PauseBefore, m.Draining.PauseAfter
+	if m.Draining.ConfirmBefore {
+		before.Prompt = next
+	}
+	if m.Draining.ConfirmAfter {
+		after.Prompt = then
+	}
+	return before, after
+}
+
+func (r *Run) marks(pending map[string]bool) map[string]nodemarks.Request {
+	requests := map[string]nodemarks.Request{}
+	for _, member := range r.Members {
+		if r.unmarked[member.Name] || pending[member.Name] != r.placements[member.Name].pending {
+			requests[member.Name] = r.marksOf(member, pending[member.Name])
+		}
+	}
+	return requests
+}
+
+func (r *Run) promptForMarks(steps []plan.Step, members map[string]Member) (wait visit.Wait) {
+	var hosts []string
+	for _, step := range steps {
+		if member := members[step.Node]; member.Draining.ConfirmBefore {
+			hosts = append(hosts, member.InventoryName)
+		}
+	}
+	if len(hosts) > 0 {
+		wait.Prompt = "label and taint " + strings.Join(slices.Compact(hosts), ", ")
+	}
+	return wait
+}
+
+// Verification returns the round that observes again: the control plane, and the workers that had a step.
+func (r *Run) Verification(p plan.Plan) Round {
+	round, touched := Round{Title: "Verify", Pace: plan.AllAtOnce}, map[string]bool{}
+	for _, step := range p.Steps {
+		touched[step.Node] = true
+	}
+	for _, member := range r.Members {
+		if touched[member.Name] || member.APIEndpoint != "" {
+			round.Observes = append(round.Observes, member.InventoryName)
+		}
+	}
+	return round
+}
+
+// Closing returns the round after a verified run, if it needs one: deleted variables are forgotten, and the nodes that have a new backup lose old ones.
+func (r *Run) Closing(p plan.Plan, backedUp []string) []Round {
+	round, peers := Round{Title: "Tidy up", Pace: plan.AllAtOnce}, r.Peers()
+	for _, member := range r.Members {
+		order := member.order(plan.StagePass, p, peers)
+		if order.Node, order.Record, order.Prune = member.Name, member.Unrecorded, slices.Contains(backedUp, member.InventoryName); order.Record || order.Prune {
+			round.Visits = append(round.Visits, Visit{member.InventoryName, order})
+		}
+	}
+	return slices.DeleteFunc([]Round{round}, func(round Round) bool { return len(round.Visits) == 0 })
+}

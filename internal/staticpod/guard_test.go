@@ -1,0 +1,33 @@
+package staticpod
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The lab's fault tests run it under systemd.
+func TestTheStandByPutsBackWhatIsParked(t *testing.T) {
+	dir := t.TempDir()
+	held, err := os.Open(dir)
+	require.NoError(t, err)
+	require.NoError(t, syscall.Flock(int(held.Fd()), syscall.LOCK_EX))
+	argv := standByCommand(dir)
+	standBy := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+	require.NoError(t, standBy.Start())
+
+	for path, text := range map[string]string{parkedPath(dir, Etcd): "etcd", parkedPath(dir, APIServer): "older", Path(dir, APIServer): "newer"} {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	}
+	require.NoError(t, held.Close())
+	_ = standBy.Wait() // Some releases of mv fail where they skip.
+	for component, want := range map[string]string{Etcd: "etcd", APIServer: "newer"} {
+		text, err := os.ReadFile(Path(dir, component))
+		require.NoError(t, err)
+		assert.Equal(t, want, string(text))
+	}
+}

@@ -1,0 +1,158 @@
+package visit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/component"
+	"github.com/kuberefit/kuberefit/internal/drain"
+	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/lock"
+	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/window"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// Each attempt nests one more include in Ansible, so they get longer, and end after some hours in which no worker has finished.
+const (
+	turnPatience = 15 * time.Second
+	turnAttempts = 40
+)
+
+// API is the [Cluster] as a control-plane node reaches it.
+type API struct {
+	Order
+	// Own is that node, when it is the one that is visited.
+	Own *component.Host
+	// Run holds the lock. Lost names the hosts that Ansible has given up on, and Attempts counts the calls that ended in waiting.
+	Run      string
+	Lost     []string
+	Attempts int
+	// Abandoned reports whether the controller is gone.
+	Abandoned func() bool
+	Warn      func(format string, args ...any)
+
+	client *kube.Client
+}
+
+// connect fails once the lock is another run's.
+func (a *API) connect(ctx context.Context) (drain.Node, error) {
+	if a.client == nil {
+		client, err := cluster.Connect(ctx, node.AdminConf, a.Timeout, a.Peers...)
+		if err == nil {
+			err = lock.Lock{Client: client, Run: a.Run, Lifetime: lock.Lifetime}.Renew(ctx)
+		}
+		if err != nil {
+			return drain.Node{}, err
+		}
+		a.client = client
+	}
+	return drain.Node{Client: a.client, Name: a.Node}, nil
+}
+
+// Admit requires the lock, the health of the other control-plane nodes before this one is disturbed, and room in the window.
+func (a *API) Admit(ctx context.Context) error {
+	target, err := a.connect(ctx)
+	switch {
+	case err != nil:
+		return err
+	case a.Ticket.Host != "":
+		return a.awaitTurn(ctx, target)
+	case a.ControlPlane && a.Node != "" && (plan.DisruptionOf(a.Steps...) != plan.NoDisruption || len(a.Hooks[BeforeUncordon]) > 0):
+		return a.Own.AwaitPeers(ctx, a.client)
+	}
+	return nil
+}
+
+// awaitTurn claims the budgets that the node's pods are under now, since earlier drains may have brought it others.
+func (a *API) awaitTurn(ctx context.Context, target drain.Node) error {
+	ticket, file := a.Ticket, window.FileOf(a.Run)
+	if a.has(plan.Drain) {
+		demands, err := target.Demands(ctx, a.Order.Drain.PodSelector)
+		if err != nil {
+			return err
+		}
+		for _, demand := range demands {
+			ticket.Claims = append(ticket.Claims, window.Claim{Name: "budget " + demand.Namespace + "/" + demand.Name, Amount: demand.Pods, Limit: demand.Spare})
+		}
+	}
+	q, err := file.Update(func(q *window.Queue) { q.Fail(a.Lost...); q.Join(ticket) })
+	if err == nil {
+		q, err = file.Await(ctx, ticket, time.Duration(a.Attempts+1)*turnPatience, a.Abandoned)
+	}
+	switch {
+	case err != nil || q.Admitted(ticket.Host) && !a.Abandoned():
+		return err
+	case q.Stopped(ticket):
+		return fmt.Errorf("%w, after the failure of %s", ErrStopped, strings.Join(q.Failed, ", "))
+	case a.Attempts+1 >= turnAttempts:
+		return errors.New("gave up waiting for " + cmp.Or(q.Obstacle(ticket), "a turn"))
+	}
+	return fmt.Errorf("%w for %s", ErrWaiting, cmp.Or(q.Obstacle(ticket), "a turn"))
+}
+
+// Drain stops evicting when the controller is gone, since nobody would go on to change the node and uncordon it.
+func (a *API) Drain(ctx context.Context) error {
+	target, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	watched, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for ; watched.Err() == nil; time.Sleep(time.Second) {
+			if a.Abandoned() {
+				cancel(errors.New("the controller is gone"))
+			}
+		}
+	}()
+	options := a.Order.Drain
+	if !slices.ContainsFunc(a.Steps, func(step plan.Step) bool { return step.Action == plan.Drain }) {
+		options.Policies = nil
+	}
+	change, _, err := target.Empty(watched, options, a.Warn)
+	if err != nil && a.Pending && !change.After.Cordoned {
+		_, errTaint := nodemarks.Reconcile(ctx, a.client, a.Node, nodemarks.Request{SkipLabels: true, SkipTaints: true, Pending: true}, false)
+		err = errors.Join(err, errTaint)
+	}
+	return err
+}
+
+// Owe implements [Cluster].
+func (a *API) Owe(ctx context.Context, point string) error {
+	target, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return target.OweHooks(ctx, point)
+}
+
+// Uncordon waits for the node to be Ready.
+func (a *API) Uncordon(ctx context.Context) error {
+	target, err := a.connect(ctx)
+	if err == nil {
+		_, err = target.Release(ctx, a.Timeout)
+	}
+	return err
+}
+
+// Leave implements [Cluster].
+func (a *API) Leave(failed bool) error {
+	if a.Ticket.Host == "" {
+		return nil
+	}
+	_, err := window.FileOf(a.Run).Update(func(q *window.Queue) {
+		if q.Fail(a.Lost...); failed {
+			q.Fail(a.Ticket.Host)
+		}
+		q.Finish(a.Ticket.Host)
+	})
+	return err
+}

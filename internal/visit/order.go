@@ -1,0 +1,204 @@
+// Package visit takes one host through its steps. Every kind of host and step goes through the one sequence of [Order.Calls].
+package visit
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kuberefit/kuberefit/internal/component"
+	"github.com/kuberefit/kuberefit/internal/drain"
+	"github.com/kuberefit/kuberefit/internal/window"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// The points at which the operator's task files run, in order.
+const (
+	BeforeWorkers  = "before_workers"
+	BeforeDrain    = "before_drain"
+	WhileDrained   = "while_drained"
+	BeforeUncordon = "before_uncordon"
+	AfterUncordon  = "after_uncordon"
+)
+
+// Hooks maps a point to its task files.
+type Hooks map[string][]string
+
+// Wait is a prompt or, without one, a pause.
+type Wait struct {
+	Prompt string        `json:"prompt,omitempty"`
+	Pause  time.Duration `json:"pause,omitempty"`
+}
+
+// Order is one host's share of a round.
+type Order struct {
+	component.Work
+	// ControlPlane is true on a node that can make the API calls itself.
+	ControlPlane bool `json:"control_plane,omitempty"`
+	// Shared are steps of other visits that this one may find left to it.
+	Shared []plan.Step `json:"shared,omitempty"`
+
+	Drain drain.Options `json:"drain,omitzero"`
+	// Pending is true when the node has the taint of a drain to come.
+	Pending bool `json:"pending,omitempty"`
+	// Ticket is a worker's place in the window.
+	Ticket window.Ticket `json:"ticket,omitzero"`
+	Hooks  Hooks         `json:"hooks,omitempty"`
+	Before Wait          `json:"before,omitzero"`
+	After  Wait          `json:"after,omitzero"`
+}
+
+// Part is one stretch of the sequence.
+type Part string
+
+// The parts, in order. Abandon takes the place of the rest after a failure.
+const (
+	Check        Part = "check"
+	Admit        Part = "admit"
+	PauseBefore  Part = "pause-before"
+	Drain        Part = "drain"
+	OweHooks     Part = "owe-hooks"
+	Apply        Part = "apply"
+	PauseAfter   Part = "pause-after"
+	OweLastHooks Part = "owe-last-hooks"
+	Uncordon     Part = "uncordon"
+	Leave        Part = "leave"
+	Abandon      Part = "abandon"
+)
+
+// Call is parts that one run of the module carries out, and what Ansible does before the next.
+type Call struct {
+	Parts []Part `json:"parts"`
+	// Delegated is true when it runs on the control-plane node that makes the API calls for the workers.
+	Delegated bool     `json:"delegated"`
+	Title     string   `json:"title"`
+	Prompt    string   `json:"prompt,omitempty"`
+	Hooks     []string `json:"hooks,omitempty"`
+}
+
+func (c Call) interrupted() bool { return c.Prompt != "" || len(c.Hooks) > 0 }
+
+// Calls returns the sequence, in as few calls as hooks, prompts and credentials allow.
+func (o Order) Calls() []Call {
+	s := sequence{Order: o}
+	disruption := plan.DisruptionOf(o.Steps...)
+	owes := len(o.Hooks[BeforeUncordon])+len(o.Hooks[AfterUncordon]) > 0
+
+	s.onHost(Check, disruption == plan.DrainDisruption)
+	// A repair may be what brings the API back.
+	s.onAPI(Admit, o.Pass != plan.RepairPass && (o.ControlPlane || o.Pass != plan.StagePass))
+	s.hooks(BeforeWorkers)
+	s.wait(o.Before, PauseBefore)
+	s.hooks(BeforeDrain)
+	s.onAPI(Drain, disruption == plan.DrainDisruption)
+	s.onAPI(OweHooks, len(o.Hooks[BeforeUncordon]) > 0)
+	s.onAPI(OweLastHooks, owes && len(o.Hooks[BeforeUncordon]) == 0)
+	s.hooks(WhileDrained)
+	s.onHost(Apply, len(o.componentSteps()) > 0 || o.Record || o.Prune || len(o.Marks) > 0)
+	s.wait(o.After, PauseAfter)
+	s.hooks(BeforeUncordon)
+	s.onAPI(OweLastHooks, len(o.Hooks[BeforeUncordon]) > 0 && len(o.Hooks[AfterUncordon]) > 0)
+	s.onAPI(Uncordon, o.has(plan.Uncordon))
+	s.hooks(AfterUncordon)
+	s.onAPI(Leave, owes || o.Ticket.Host != "" || o.has(plan.RunHooks) || s.calls[len(s.calls)-1].interrupted())
+
+	for i, call := range s.calls {
+		s.calls[i].Title = o.title(call.Parts)
+	}
+	return s.calls
+}
+
+type sequence struct {
+	Order
+	calls []Call
+}
+
+func (s *sequence) onAPI(part Part, needed bool) { s.add(part, needed, !s.ControlPlane) }
+
+func (s *sequence) onHost(part Part, needed bool) {
+	s.add(part, needed, !s.ControlPlane && s.Pass == plan.NodesPass)
+}
+
+func (s *sequence) add(part Part, needed, delegated bool) {
+	last := len(s.calls) - 1
+	switch {
+	case !needed:
+	case last >= 0 && s.calls[last].Delegated == delegated && !s.calls[last].interrupted():
+		s.calls[last].Parts = append(s.calls[last].Parts, part)
+	default:
+		s.calls = append(s.calls, Call{Parts: []Part{part}, Delegated: delegated})
+	}
+}
+
+func (s *sequence) hooks(point string) {
+	if files := s.Hooks[point]; len(files) > 0 {
+		last := &s.calls[len(s.calls)-1]
+		last.Hooks = append(last.Hooks, files...)
+	}
+}
+
+func (s *sequence) wait(w Wait, pause Part) {
+	switch {
+	case w.Prompt != "":
+		// Ansible prompts before it runs a call's hooks, so a prompt that follows hooks needs a call between.
+		s.onAPI(pause, len(s.calls[len(s.calls)-1].Hooks) > 0)
+		s.calls[len(s.calls)-1].Prompt = w.Prompt
+	case w.Pause > 0:
+		s.add(pause, true, s.calls[len(s.calls)-1].Delegated)
+	}
+}
+
+// ownActions are those that the sequence carries out. All others are a component's.
+var ownActions = []plan.Action{plan.CordonNode, plan.Drain, plan.RunHooks, plan.Uncordon}
+
+func withoutOwn(steps []plan.Step) []plan.Step {
+	return slices.DeleteFunc(slices.Clone(steps), func(step plan.Step) bool { return slices.Contains(ownActions, step.Action) })
+}
+
+func (o Order) componentSteps() []plan.Step { return withoutOwn(o.Steps) }
+
+func (o Order) only(actions ...plan.Action) []plan.Step {
+	return slices.DeleteFunc(slices.Clone(o.Steps), func(step plan.Step) bool { return !slices.Contains(actions, step.Action) })
+}
+
+func (o Order) has(action plan.Action) bool { return len(o.only(action)) > 0 }
+
+// title says what parts do, in the plan's words.
+func (o Order) title(parts []Part) string {
+	var words []string
+	name := func(steps []plan.Step) {
+		for _, step := range steps {
+			if step.Node = ""; !slices.Contains(words, step.String()) {
+				words = append(words, step.String())
+			}
+		}
+	}
+	for _, part := range parts {
+		switch part {
+		case Drain:
+			name(o.only(plan.CordonNode, plan.Drain))
+		case Apply:
+			name(o.componentSteps())
+		case Uncordon:
+			name(o.only(plan.Uncordon))
+		case PauseBefore, PauseAfter:
+			words = append(words, "pause")
+		}
+	}
+	if len(words) > 0 {
+		return strings.Join(words, ", ")
+	}
+	switch {
+	case slices.Contains(parts, Apply) && o.Pass == plan.NodesPass:
+		return "update the annotations, and the taint of drains to come"
+	case slices.Contains(parts, Apply) && o.Prune:
+		return "remove old backups"
+	case slices.Contains(parts, Apply):
+		return "record which settings the variables own"
+	case parts[0] == Check:
+		return "compare with the plan"
+	case parts[0] == Admit:
+		return "wait until it may start"
+	}
+	return "note the progress"
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/controlplane"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/rollout"
+	"github.com/kuberefit/kuberefit/pkg/mask"
+	"github.com/kuberefit/kuberefit/pkg/module"
+)
+
+type nodeObserveOptions struct {
+	rollout.Variables
+	// Assumed has the values that the controller gave to names which neither the inventory nor Ansible defines.
+	Assumed map[string]any `json:"assumed" module:"public"`
+	// Course is there from the run's second observation on.
+	Course parcel[rollout.Course] `json:"course"`
+}
+
+// nodeObserve returns an observation and a desired state, or the context with which to evaluate the variables once more.
+func nodeObserve(ctx context.Context, call *module.Call) (result module.Result, err error) {
+	options := nodeObserveOptions{Variables: rollout.Variables{Settings: inventory.Defaults()}}
+	if err := call.Options(&options); err != nil {
+		return result, errors.New(strings.ReplaceAll(err.Error(), "option settings.", "variable "))
+	}
+	access := controlplane.Options{BinDir: options.Settings.BinDir, Timeout: options.Settings.Timeout, Warn: call.Warn, Preview: call.CheckMode}
+	if options.Course.value != nil {
+		access.Peers = options.Course.value.Peers
+	}
+	err = controlplane.WithMachine(ctx, access, func(machine *controlplane.Machine) error {
+		if result.Msg = "node " + machine.Host.Name; contradicts(machine.Host.Context, options.Assumed) {
+			result.Values = map[string]any{"context": machine.Host.Context}
+			return nil
+		}
+		member, desired, err := rollout.ObserveHost(ctx, machine, options.Variables, options.Course.value != nil)
+		if err != nil {
+			return err
+		}
+		desired.Secrets = mask.Find(asJSON([]any{options.Settings, options.Overlay}))
+		result.Values = map[string]any{"observation": member, "desired": wrap(desired), "serves": member.ControlPlane != nil}
+		return nil
+	})
+	return result, err
+}
+
+func contradicts(observed, assumed map[string]any) bool {
+	for name, value := range assumed {
+		if own, known := observed[name]; known && !reflect.DeepEqual(asJSON(own), asJSON(value)) {
+			return true
+		}
+	}
+	return false
+}
+
+// asJSON is for values that came from JSON, or are as plain.
+func asJSON(value any) (tree any) {
+	text, _ := json.Marshal(value)
+	_ = json.Unmarshal(text, &tree)
+	return tree
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kuberefit/kuberefit/internal/component"
+	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/visit"
+	"github.com/kuberefit/kuberefit/pkg/module"
+)
+
+type nodeVisitOptions struct {
+	Order parcel[visit.Order] `json:"order" module:"required"`
+	Parts []visit.Part        `json:"parts" module:"required"`
+	// Desired only goes to the host that it came from.
+	Desired  parcel[inventory.Host] `json:"desired"`
+	RunID    string                 `json:"run_id"`
+	Lost     []string               `json:"lost"`
+	Attempts int                    `json:"attempts"`
+}
+
+func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
+	var options nodeVisitOptions
+	if err := call.Options(&options); err != nil {
+		return module.Result{}, err
+	}
+	if call.CheckMode {
+		return module.Result{}, errors.New("check mode ends with the plan")
+	}
+	order := *options.Order.value
+	host := &component.Host{Work: order.Work, Warn: call.Warn}
+	if options.Desired.value != nil {
+		host.Desired = *options.Desired.value
+		call.Secret(host.Desired.Secrets...)
+	}
+	api := &visit.API{Order: order, Own: host, Run: options.RunID, Lost: options.Lost, Attempts: options.Attempts, Abandoned: controllerIsGone, Warn: call.Warn}
+	runner := &visit.Runner{Order: order, Host: host, Cluster: api}
+	err := runner.Run(ctx, options.Parts)
+
+	result, _ := stepsResult(call, runner.Done, nil, err)
+	values := map[string]any{"steps": result.Values.(stepValues).Steps, "done": runner.Done, "waiting": errors.Is(err, visit.ErrWaiting), "stopped": errors.Is(err, visit.ErrStopped)}
+	if !result.Changed {
+		result.Changed, result.Msg = host.Wrote, "done"
+	}
+	if errors.Is(err, visit.ErrWaiting) || errors.Is(err, visit.ErrStopped) {
+		result.Msg, err = err.Error(), nil
+	}
+	result.Values = values
+	return result, err
+}

@@ -1,0 +1,70 @@
+package plan
+
+import "slices"
+
+// Disruption is how much a step or a visit disturbs a node.
+type Disruption string
+
+// The disruptions, from the least.
+const (
+	NoDisruption      Disruption = "none"
+	RestartDisruption Disruption = "restart"
+	DrainDisruption   Disruption = "drain"
+)
+
+// DisruptionOf returns the greatest disruption among steps. A cordon counts as a drain.
+func DisruptionOf(steps ...Step) Disruption {
+	switch {
+	case slices.ContainsFunc(steps, func(s Step) bool { return s.Action == Drain || s.Action == CordonNode }):
+		return DrainDisruption
+	case slices.ContainsFunc(steps, func(s Step) bool { return len(s.Restarts) > 0 }):
+		return RestartDisruption
+	}
+	return NoDisruption
+}
+
+// Pace says how the visits of a round follow each other.
+type Pace string
+
+// The paces.
+const (
+	AllAtOnce  Pace = "all-at-once"
+	OneAtATime Pace = "one-at-a-time"
+	// Window starts the visits in their order, as many together as the caller's limits allow.
+	Window Pace = "window"
+)
+
+// Visit is all the steps for one node at one time.
+type Visit struct {
+	// Node is empty for steps that only need the API, which any control-plane node can carry out.
+	Node       string     `json:"node,omitempty"`
+	Disruption Disruption `json:"disruption"`
+	// Steps are left out of JSON, where [Plan.Steps] has them.
+	Steps []Step `json:"-"`
+}
+
+// Round is visits that share a pass and a pace. A round ends before the next one starts.
+type Round struct {
+	Pass   Pass    `json:"pass"`
+	Pace   Pace    `json:"pace"`
+	Visits []Visit `json:"visits"`
+}
+
+// add appends a step to the last visit, or opens the visit and the round that it needs.
+func (p *Plan) add(step Step, pace Pace) {
+	p.Steps = append(p.Steps, step)
+	if last := len(p.Rounds) - 1; last < 0 || p.Rounds[last].Pass != step.Pass || p.Rounds[last].Pace != pace {
+		p.Rounds = append(p.Rounds, Round{Pass: step.Pass, Pace: pace})
+	}
+	round, node := &p.Rounds[len(p.Rounds)-1], step.Node
+	if step.Pass == NodesPass {
+		node = ""
+	}
+	if last := len(round.Visits) - 1; last < 0 || round.Visits[last].Node != node {
+		round.Visits = append(round.Visits, Visit{Node: node, Disruption: NoDisruption})
+	}
+	visit := &round.Visits[len(round.Visits)-1]
+	if visit.Steps = append(visit.Steps, step); visit.Disruption != DrainDisruption && DisruptionOf(step) != NoDisruption {
+		visit.Disruption = DisruptionOf(step)
+	}
+}

@@ -1,0 +1,56 @@
+"""Makes one call of a host's visit, and notes how far the visit is."""
+
+from __future__ import annotations
+
+from ..plugin_utils import state
+from ..plugin_utils.launcher import Launcher, Result
+
+# sshd allows ten sessions on a connection, and each further one would log in anew.
+FORKS_PER_CONNECTION = 6
+
+
+class ActionModule(Launcher):
+    def act(self) -> Result:
+        own = self._task_vars
+        host, number, run = own["inventory_hostname"], int(own["_refit_round"]), state.read("run")
+        visit = state.read("visit", number, host)
+        options = {
+            "order": visit["order"],
+            "run_id": run.get("id"),
+            "lost": sorted(set(own["ansible_play_hosts_all"]) - set(own["ansible_play_hosts"])),
+            "attempts": visit.get("attempts", 0),
+        }
+        if self._task.delegate_to != host:
+            self._share_connections(run.get("id"), visit["rank"])
+        if "call" not in self._task.args:
+            is_queued = run["rounds"][number]["pace"] == "window"
+            return self.reach("node_visit", options | {"parts": ["abandon"]}) if is_queued else {}
+
+        index = int(self._task.args["call"])
+        # A loop goes on after an item has failed, or has ended in waiting.
+        if index != visit["next"]:
+            return {"skipped": True}
+        call = visit["calls"][index]
+        visit |= {"begun": True, "interlude": {}}
+        state.write(visit, "visit", number, host)
+        desired = None if call["delegated"] else state.read("host", host)["desired"]
+        answer = self.reach("node_visit", options | {"parts": call["parts"], "desired": desired})
+
+        visit["done"] += answer.pop("done", None) or []
+        waiting, visit["stopped"] = answer.pop("waiting", False), answer.pop("stopped", False)
+        if answer.pop("away", False) and not call["delegated"]:
+            state.write({"unreachable": True}, "host", host)
+        if waiting:
+            visit |= {"attempts": options["attempts"] + 1, "interlude": {"prompt": "", "hooks": []}}
+        elif not answer.get("failed") and not visit["stopped"]:
+            visit["next"] += 1
+            if call.get("prompt") or call.get("hooks"):
+                visit["interlude"] = {"prompt": call.get("prompt", ""), "hooks": call.get("hooks", [])}
+        state.write(visit, "visit", number, host)
+        return answer
+
+    def _share_connections(self, run: str | None, rank: int) -> None:
+        """Spreads the workers' calls over several connections, unless the operator has chosen the socket."""
+        lane = rank % -(-int(self._task_vars["ansible_forks"]) // FORKS_PER_CONNECTION)
+        if lane and self._connection.transport == "ssh" and not self._connection.get_option("control_path"):
+            self._connection.set_option("control_path", f"%(directory)s/{run}-{lane}")

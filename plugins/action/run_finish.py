@@ -1,0 +1,28 @@
+"""Reports what was done, releases the lock, and says which hosts the run fails on."""
+
+from __future__ import annotations
+
+from ..plugin_utils import state
+from ..plugin_utils.launcher import Launcher, Result
+
+
+class ActionModule(Launcher):
+    def act(self) -> Result:
+        run, answer = state.read("run"), dict[str, object]()
+        visits = list(state.visits(enumerate(run["rounds"])))
+        broken = sorted({host for host, visit in visits if state.is_broken(visit)})
+        state.clear()
+        if visits and run["course"]:
+            done = [step for _, visit in visits for step in visit["done"]]
+            options = {"course": run["course"], "run_id": run.get("id"), "done": done, "unfinished": broken}
+            answer = self.reach("run_finish", options)
+        warnings = [f"There is no report, and the lock is left to expire: {answer.get('msg')}"]
+        unfinished = f"The run did not finish on {', '.join(broken)}." if broken else ""
+        stop = run["stop"] or answer.get("stop") or unfinished
+        playing = self._task_vars["ansible_play_hosts"]
+        return {
+            "summary": answer.get("summary") or [],
+            "warnings": warnings if answer.get("failed") else answer.get("warnings", []),
+            "stop": stop,
+            "blamed": ([host for host in broken if host in playing] or playing[:1]) if stop else [],
+        }

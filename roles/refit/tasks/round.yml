@@ -1,0 +1,10 @@
+---
+# A host that fails stays in the run. No later round starts, and the last play reports and fails.
+- name: Carry out the round
+  block:
+    - name: Turn to the host
+      ansible.builtin.include_tasks: "{{ _refit_play.tasks }}"
+  rescue:
+    - name: Count the failure
+      kuberefit.kubeadm.node_visit:
+      delegate_to: "{{ _refit_api_hosts[0] }}"
