@@ -20,7 +20,7 @@ linters:
           files: ["**/modules/*.go", "**/internal/**", "**/pkg/**", "!**/tests/**"]
           deny:
             - pkg: k8s.io/client-go/kubernetes
-              desc: typed clients double the size of the binary; use internal/kube
+              desc: typed clients double the size of the binary; use internal/cluster/kube
         library:
           files: ["**/pkg/**", "!$test"]
           deny:

@@ -118,7 +118,7 @@ test-cases: lab ## Show and fix the faults that Kubespray's users reported, thro
 
 test-contract: lab ## Hold configurations and command lines to every real kubeadm (needs root)
 	$(LAB) build $(addprefix --via ,$(KUBERNETES_RELEASES))
-	KUBEREFIT_KUBEADMS='$(KUBEREFIT_CACHE)/lab/artifacts/kubernetes-*/bin/kubeadm' go test -count 1 -v ./internal/kubeadm ./internal/inventory
+	KUBEREFIT_KUBEADMS='$(KUBEREFIT_CACHE)/lab/artifacts/kubernetes-*/bin/kubeadm' go test -count 1 -v ./internal/host/kubeadm ./internal/desired/inventory
 
 test-ansible: dist ## Run the shipping tests, the playbook and the roles with each ansible-core (needs root)
 	for core in $(OLDER_ANSIBLE_CORES); do \

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/lock"
-	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/rollout"
+	"github.com/kuberefit/kuberefit/internal/visit/lock"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/kuberefit/kuberefit/internal/kubevip"
+	"github.com/kuberefit/kuberefit/internal/component/kubevip"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )

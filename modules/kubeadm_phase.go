@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/kuberefit/kuberefit/internal/controlplane"
-	"github.com/kuberefit/kuberefit/internal/inventory"
-	"github.com/kuberefit/kuberefit/internal/node"
-	"github.com/kuberefit/kuberefit/internal/phase"
+	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/component/phase"
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kuberefit/kuberefit/internal/drain"
-	"github.com/kuberefit/kuberefit/internal/inventory"
-	"github.com/kuberefit/kuberefit/internal/kube"
-	"github.com/kuberefit/kuberefit/internal/lock"
+	"github.com/kuberefit/kuberefit/internal/cluster/drain"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
+	"github.com/kuberefit/kuberefit/internal/visit/lock"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kuberefit/kuberefit/internal/drain"
-	"github.com/kuberefit/kuberefit/internal/drain/draintest"
+	"github.com/kuberefit/kuberefit/internal/cluster/drain"
+	"github.com/kuberefit/kuberefit/internal/cluster/drain/draintest"
 )
 
 func runNodeDrain(t *testing.T, fake *draintest.Fake, options map[string]any) map[string]any {

@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/kuberefit/kuberefit/internal/controlplane"
-	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/pkg/mask"
 	"github.com/kuberefit/kuberefit/pkg/module"

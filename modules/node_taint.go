@@ -11,8 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kuberefit/kuberefit/internal/kube"
-	"github.com/kuberefit/kuberefit/internal/nodetaint"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/component/nodetaint"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/taint"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/kuberefit/kuberefit/internal/component"
-	"github.com/kuberefit/kuberefit/internal/inventory"
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/lock"
-	"github.com/kuberefit/kuberefit/internal/node"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/rollout"
-	"github.com/kuberefit/kuberefit/internal/window"
+	"github.com/kuberefit/kuberefit/internal/visit/lock"
+	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )

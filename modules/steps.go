@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kuberefit/kuberefit/internal/command"
-	"github.com/kuberefit/kuberefit/internal/kubeadm"
+	"github.com/kuberefit/kuberefit/internal/host/command"
+	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/plan"

@@ -5,7 +5,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 )
 
 // The binding that lets anyone read cluster-info. `kubeadm upgrade apply` recreates it.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/await"
-	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 )
 
 const probeTimeout = 5 * time.Second

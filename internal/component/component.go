@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )

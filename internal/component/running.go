@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kuberefit/kuberefit/internal/controlplane"
-	"github.com/kuberefit/kuberefit/internal/kubelet"
+	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/component/kubelet"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 

@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kuberefit/kuberefit/internal/backup"
-	"github.com/kuberefit/kuberefit/internal/binaries"
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/etcd"
-	"github.com/kuberefit/kuberefit/internal/node"
-	"github.com/kuberefit/kuberefit/internal/nodemarks"
-	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
+	"github.com/kuberefit/kuberefit/internal/component/backup"
+	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/host/binaries"
+	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 

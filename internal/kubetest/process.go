@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/kuberefit/kuberefit/internal/command"
+	"github.com/kuberefit/kuberefit/internal/host/command"
 )
 
 // runUntilExit runs a program that the kernel kills when the test binary ends, however it ends.

@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/kuberefit/kuberefit/internal/command"
+	"github.com/kuberefit/kuberefit/internal/host/command"
 )
 
 // NeedRoot skips a test that lacks root or these tools. Under CI it installs the Debian packages, and skips nothing.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kuberefit/kuberefit/internal/await"
-	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 )
 
 // Version is the Kubernetes version of the API server.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kuberefit/kuberefit/internal/kube"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 )
 
 func TestServerIsSharedAndEnforcesRBAC(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/controlplane"
-	"github.com/kuberefit/kuberefit/internal/inventory"
-	"github.com/kuberefit/kuberefit/internal/kube"
-	"github.com/kuberefit/kuberefit/internal/kubelet"
-	"github.com/kuberefit/kuberefit/internal/leftover"
-	"github.com/kuberefit/kuberefit/internal/overlay"
-	"github.com/kuberefit/kuberefit/internal/preflight"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/component/kubelet"
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
+	"github.com/kuberefit/kuberefit/internal/desired/overlay"
+	"github.com/kuberefit/kuberefit/internal/rollout/leftover"
+	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 

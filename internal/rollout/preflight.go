@@ -5,13 +5,13 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kuberefit/kuberefit/internal/backup"
 	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/inventory"
-	"github.com/kuberefit/kuberefit/internal/kube"
-	"github.com/kuberefit/kuberefit/internal/node"
-	"github.com/kuberefit/kuberefit/internal/preflight"
-	"github.com/kuberefit/kuberefit/internal/staticpod"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/component/backup"
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
+	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/internal/host/staticpod"
+	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 

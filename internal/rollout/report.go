@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kuberefit/kuberefit/internal/overlay"
+	"github.com/kuberefit/kuberefit/internal/desired/overlay"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/component"
-	"github.com/kuberefit/kuberefit/internal/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )

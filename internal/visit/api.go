@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/cluster/drain"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component"
-	"github.com/kuberefit/kuberefit/internal/drain"
-	"github.com/kuberefit/kuberefit/internal/kube"
-	"github.com/kuberefit/kuberefit/internal/lock"
-	"github.com/kuberefit/kuberefit/internal/node"
-	"github.com/kuberefit/kuberefit/internal/nodemarks"
-	"github.com/kuberefit/kuberefit/internal/window"
+	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/internal/visit/lock"
+	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/component"
-	"github.com/kuberefit/kuberefit/internal/drain"
-	"github.com/kuberefit/kuberefit/internal/window"
+	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 

@@ -14,7 +14,7 @@ from ansible.errors import AnsibleError
 from .hooks import resolve_hooks
 from .kubespray import checksums, mirrors_in_cluster
 
-# The names that the modules read, and Kubespray's defaults. `go test ./internal/inventory -update` writes it.
+# The names that the modules read, and Kubespray's defaults: go test ./internal/desired/inventory -update
 WANTED = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 
 PASSWORD_LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*['"](?:ansible\.\w+\.)?password['"]""")

@@ -80,7 +80,7 @@ func TestKubeletOnKubespraysLayout(t *testing.T) {
 
 	c.step("environment files are read as systemd reads them", func(t *testing.T, c cluster) {
 		binary := filepath.Join(t.TempDir(), "envfile.test")
-		build := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", binary, "./internal/envfile")
+		build := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", binary, "./internal/host/envfile")
 		build.Dir = "../.."
 		output, err := build.CombinedOutput()
 		require.NoError(t, err, "%s", output)

@@ -1,0 +1,118 @@
+// Package backup saves what a cluster needs to go back before its version changes, and bounds the backups on a node.
+package backup
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/host/hostfs"
+	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
+
+const (
+	format = 1
+	// limit bounds a snapshot, whose size etcd keeps to a few gigabytes.
+	limit = 30 * time.Minute
+)
+
+// description is backup.json. It is a stored format.
+type description struct {
+	Format     int             `json:"version"`
+	Taken      time.Time       `json:"taken"`
+	Kubernetes version.Version `json:"kubernetes"`
+	Etcd       version.Version `json:"etcd"`
+	Member     string          `json:"member"`
+}
+
+// Dir holds a node's backups.
+func Dir(state node.State) string { return filepath.Join(string(state), "backups") }
+
+// Take saves a snapshot of etcd and kubeadm's ConfigMaps, and returns their directory. It only gets its name when it is whole.
+func Take(ctx context.Context, state node.State, client *kube.Client, store *etcd.Client) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the snapshot took more than %s", limit))
+	defer cancel()
+	_, stored, err := cluster.ReadKubeadmConfig(ctx, client)
+	if err != nil {
+		return "", err
+	}
+	members, err := store.Members(ctx)
+	if err != nil {
+		return "", err
+	}
+	healthy := slices.IndexFunc(members, func(m etcd.Member) bool { return m.Problem == nil && len(m.Alarms) == 0 && !m.IsLearner })
+	if healthy < 0 {
+		return "", errors.New("no etcd member is healthy enough for a snapshot")
+	}
+	about := description{Format: format, Taken: time.Now().UTC(), Kubernetes: stored, Etcd: members[healthy].Version, Member: members[healthy].Name}
+
+	partial := filepath.Join(Dir(state), ".partial")
+	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(partial)
+	text, err := json.Marshal(about)
+	err = errors.Join(err, hostfs.Write(filepath.Join(partial, "backup.json"), text, 0o600), saveConfigMaps(ctx, client, partial))
+	if err == nil {
+		err = store.Snapshot(ctx, members[healthy], filepath.Join(partial, "etcd.db"))
+	}
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(Dir(state), about.Taken.Format("20060102T150405Z-")+stored.String())
+	return dir, hostfs.Rename(partial, dir)
+}
+
+func saveConfigMaps(ctx context.Context, client *kube.Client, dir string) error {
+	for _, slot := range []cluster.Slot{cluster.KubeadmConfig, cluster.KubeletConfig, cluster.ProxyConfig} {
+		document, err := slot.Read(ctx, client)
+		if err == nil && document != nil {
+			err = hostfs.Write(filepath.Join(dir, slot.ConfigMap+".yaml"), document.Render(), 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var (
+	ours     = regexp.MustCompile(`^()\d{8}T\d{6}Z-v`)
+	kubeadms = regexp.MustCompile(`^(kubeadm-(?:backup-etcd|backup-manifests|kubelet-config|kubelet-env))[-\d]+$`)
+)
+
+// Surplus returns the backups, ours and kubeadm's, beyond the newest few of each kind. Anything else in those places is not listed.
+func Surplus(state node.State, configDir string, keep int) ([]string, error) {
+	var surplus []string
+	for dir, pattern := range map[string]*regexp.Regexp{Dir(state): ours, filepath.Join(configDir, "tmp"): kubeadms} {
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return nil, err
+		}
+		byKind := map[string][]os.FileInfo{}
+		for _, entry := range entries {
+			if info, _ := entry.Info(); info != nil && info.IsDir() && pattern.MatchString(info.Name()) {
+				kind := pattern.FindStringSubmatch(info.Name())[1]
+				byKind[kind] = append(byKind[kind], info)
+			}
+		}
+		for _, all := range byKind {
+			slices.SortStableFunc(all, func(a, b os.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+			for _, info := range all[:max(0, len(all)-keep)] {
+				surplus = append(surplus, filepath.Join(dir, info.Name()))
+			}
+		}
+	}
+	slices.Sort(surplus)
+	return surplus, nil
+}

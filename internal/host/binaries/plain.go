@@ -1,0 +1,150 @@
+package binaries
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kuberefit/kuberefit/internal/host/hostfs"
+)
+
+const selinuxLabel = "security.selinux"
+
+// plainFiles handles programs that no package owns.
+type plainFiles struct{ area }
+
+func (f plainFiles) installed(ctx context.Context, program Program) bool {
+	return program.Path != "" && expectVersion(ctx, program.Name, program.Path, f.source.Version) == nil
+}
+
+func (f plainFiles) checkStaged(ctx context.Context, program Program) error {
+	sum, err := f.givenChecksum(program.Name)
+	if err != nil {
+		return err
+	}
+	return f.verify(ctx, program.Name, f.runnable(program.Name), sum)
+}
+
+func (f plainFiles) givenChecksum(name string) (checksum, error) {
+	if f.source.Checksums[name] == "" {
+		return nil, nil
+	}
+	sum, err := parseChecksum(f.source.Checksums[name])
+	if err != nil {
+		return nil, fmt.Errorf("%[1]s_binary_checksum or %[1]s_checksums: %[2]w", name, err)
+	}
+	return sum, nil
+}
+
+// noChecksum says how to give one. Kubespray has no tables for the control plane's binaries.
+func (f plainFiles) noChecksum(name string, cause error) error {
+	if strings.HasPrefix(name, "kube-") {
+		return cause
+	}
+	return fmt.Errorf("%w; for a mirror without .sha256 files, add %s for %s to %s_checksums, or set refit_kubespray_dir to a Kubespray checkout that has this version",
+		cause, f.source.Version.Bare(), runtime.GOARCH, name)
+}
+
+func (f plainFiles) stage(ctx context.Context, program Program) error {
+	name := program.Name
+	sum, err := f.givenChecksum(name)
+	if err != nil {
+		return err
+	}
+	if f.source.SkipDownloads {
+		return f.stageLocal(ctx, name, sum)
+	}
+	address, err := f.source.url(name)
+	if err != nil {
+		return err
+	}
+	web := newDownloader(f.source)
+	if sum == nil {
+		if sum, err = web.checksum(ctx, address); err != nil {
+			return f.noChecksum(name, err)
+		}
+	}
+	if f.stageLocal(ctx, name, sum) == nil {
+		return nil
+	}
+	if err := web.get(ctx, address, func(body io.Reader) error { return f.receive(name, body) }); err != nil {
+		return err
+	}
+	if err := f.accept(ctx, name, sum); err != nil {
+		return fmt.Errorf("%s: %w", display(address), err)
+	}
+	return nil
+}
+
+func (f plainFiles) stageLocal(ctx context.Context, name string, sum checksum) error {
+	paths := f.source.localPaths(name)
+	if len(paths) == 0 {
+		return errors.New("downloads are switched off and no local release directory is set")
+	}
+	var rejected error
+	for _, path := range paths {
+		if !hostfs.IsRegular(path) {
+			continue
+		}
+		err := f.publishFile(ctx, name, path, sum)
+		if err == nil {
+			return nil
+		}
+		rejected = errors.Join(rejected, err)
+	}
+	if rejected != nil {
+		return rejected
+	}
+	return fmt.Errorf("downloads are switched off and there is no file %s", strings.Join(paths, " or "))
+}
+
+func (f plainFiles) install(ctx context.Context, programs []Program) error {
+	programs, err := pending(ctx, f, programs)
+	if err != nil {
+		return err
+	}
+	for _, program := range programs {
+		if program.Path == "" {
+			return fmt.Errorf("%s has no path to be installed at", program.Name)
+		}
+		manager, pkg, err := ownerOf(ctx, program.Path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if pkg != "" {
+			return fmt.Errorf("%s belongs to the %s package %s and must not be overwritten", program.Path, manager, pkg)
+		}
+	}
+	for _, program := range programs {
+		if err := replaceFile(f.runnable(program.Name), program.Path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func replaceFile(staged, path string) error {
+	file, err := os.Open(staged)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	// A new file takes its directory's label, and the label decides which domain the kubelet runs in.
+	label := make([]byte, unix.PathMax)
+	size, unlabelled := unix.Getxattr(path, selinuxLabel, label)
+	if err := hostfs.WriteFrom(path, file, 0o755); err != nil || unlabelled != nil {
+		return err
+	}
+	if err := unix.Setxattr(path, selinuxLabel, label[:size], 0); err != nil && !errors.Is(err, unix.ENOTSUP) {
+		return fmt.Errorf("restore the SELinux label of %s: %w", path, err)
+	}
+	return nil
+}

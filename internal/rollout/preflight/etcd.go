@@ -1,0 +1,77 @@
+package preflight
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+func (c Cluster) checkEtcd(ctx context.Context, servers []cluster.APIServer, found *findings) {
+	// A stacked etcd is listed to its API server alone, and this node's may be the one that is down.
+	var others []string
+	for _, server := range servers {
+		if address := addressOf(servers, server.Node); address != "" && !strings.Contains(c.APIServer.Flag("etcd-servers"), ",") {
+			others = append(others, "https://"+net.JoinHostPort(address, "2379"))
+		}
+	}
+	var members []etcd.Member
+	client, err := etcd.Connect(c.APIServer)
+	if err == nil {
+		members, err = client.Members(ctx, others...)
+	}
+	first := c.firstDisturbed()
+	if err != nil {
+		found.add(first != "", plan.EtcdHealthCheck, "", "%s; repair it, or waive this check if its JSON gateway is off", strings.ReplaceAll(err.Error(), "\n", ", "))
+		return
+	}
+	c.judgeMembers(members, first, addressOf(servers, first), found)
+	if slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return step.Action == plan.SnapshotEtcd }) {
+		needed := slices.MaxFunc(members, func(a, b etcd.Member) int { return int(a.Size - b.Size) }).Size + roomForVersion
+		if free, err := Free(c.BackupDir); err == nil && free < needed {
+			found.refuse(plan.DiskCheck, "", "etcd's snapshot needs %d MiB in %s on the first control-plane node, which has %d; make room", needed/megabyte, c.BackupDir, free/megabyte)
+		}
+	}
+}
+
+func (c Cluster) judgeMembers(members []etcd.Member, first, firstAddress string, found *findings) {
+	voters := 0
+	for _, member := range members {
+		if !member.IsLearner {
+			voters++
+		}
+		repaired := slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return step.Node == first && step.Subject == "etcd" }) && member.On(first, firstAddress)
+		if member.Problem != nil {
+			found.add(first != "" && !repaired, plan.EtcdHealthCheck, "", "etcd member %s is not healthy (%v); repair or remove it first", member.Name, member.Problem)
+		}
+		for _, alarm := range member.Alarms {
+			found.add(len(c.Plan.Steps) > 0, plan.EtcdHealthCheck, "", "etcd member %s has the alarm %s; remove its cause, then run `etcdctl alarm disarm`", member.Name, alarm)
+		}
+	}
+	if voters == 2 && slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return slices.Contains(step.Restarts, "etcd") }) {
+		found.warn(plan.EtcdHealthCheck, "", "etcd has two members, so it has no quorum and the API is away while either restarts; add a third to avoid that")
+	}
+	c.judgeVersions(members, found)
+}
+
+// judgeVersions refuses a new minor version over members that are midway through a patch upgrade which it needs.
+func (c Cluster) judgeVersions(members []etcd.Member, found *findings) {
+	for _, n := range c.Observed.Nodes {
+		state := n.ControlPlane
+		if state == nil || state.Etcd.IsZero() || state.Etcd.Minor() >= state.EtcdTarget.Minor() {
+			continue
+		}
+		floor := plan.EtcdPrerequisite(state.EtcdTarget)
+		begun := slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Version.Minor() == floor.Minor() && !m.Version.Less(floor) })
+		for _, member := range members {
+			if begun && !member.Version.IsZero() && member.Version.Less(floor) {
+				found.refuse(plan.EtcdCheck, "", "etcd member %s is at %s, and %s needs every member at %s or later; finish that upgrade with etcd_version first", member.Name, member.Version, state.EtcdTarget, floor)
+			}
+		}
+		return
+	}
+}
