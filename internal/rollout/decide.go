@@ -57,7 +57,10 @@ func (r *Run) Decide(earlier *Course, planner Planner) (Decision, error) {
 	case len(repair.Steps) > 0 && earlier != nil:
 		return d, fmt.Errorf("%s is needed now, and was not when the run began; run again", repair.Steps[0])
 	case len(repair.Steps) > 0:
-		d.Preview, d.Rounds, d.Course.Planned = &Preview{Format: previewFormat, Plan: repair}, append(r.Rounds(repair), again), len(repair.Steps)
+		d.Preview = &Preview{Format: previewFormat, Plan: repair}
+		if d.Stop = r.objection(*d.Preview); d.Stop == "" {
+			d.Rounds, d.Course.Planned = append(r.Rounds(repair), again), len(repair.Steps)
+		}
 		return d, nil
 	case slices.ContainsFunc(r.Members, func(m Member) bool { return m.Incomplete }):
 		d.Rounds = []Round{again}

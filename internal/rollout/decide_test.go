@@ -60,6 +60,9 @@ func TestARepairIsAPlanOfItsOwn(t *testing.T) {
 	assert.Equal(t, []string{"Repair the control plane", "Plan again"}, titlesOf(decision.Rounds))
 	assert.Equal(t, []string{"host-cp1", "host-cp2", "host-w1"}, decision.Rounds[1].Observes)
 
+	run.Steering.FailOnDrift = true
+	assert.Empty(t, decide(t, run, observed, nil).Rounds, "a drift check changes nothing")
+
 	_, err := run.Decide(&decision.Course, nil)
 	assert.ErrorContains(t, err, "cp2: renew-expired-certificates is needed now")
 }

@@ -96,3 +96,9 @@ func TestAVisitTouchesNothingBeyondItsPlan(t *testing.T) {
 		})
 	}
 }
+
+func TestARepeatedCallDrainsNothing(t *testing.T) {
+	runner := &Runner{Order: orderOf(plan.KubeletsPass, drained...), Host: &fakeHost{needs: [][]plan.Step{nil}}}
+	require.NoError(t, runner.Run(t.Context(), []Part{Check, Drain, Apply}))
+	assert.Empty(t, runner.Done)
+}

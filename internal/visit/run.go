@@ -48,11 +48,17 @@ type Runner struct {
 	Cluster Cluster
 	// Done has the steps that were finished.
 	Done []plan.Step
+
+	// needless is true when the check has found the work done, as it does when Ansible repeats a call whose connection dropped.
+	needless bool
 }
 
 // Run stops at the first part that fails.
 func (r *Runner) Run(ctx context.Context, parts []Part) error {
 	for _, part := range parts {
+		if r.needless && (part == Drain || part == Apply) {
+			continue
+		}
 		if err := r.run(ctx, part); err != nil {
 			return err
 		}
@@ -63,7 +69,11 @@ func (r *Runner) Run(ctx context.Context, parts []Part) error {
 func (r *Runner) run(ctx context.Context, part Part) error {
 	switch part {
 	case Check:
-		return r.withinPlan(ctx, func(component.Component, []plan.Step) error { return nil })
+		return r.withinPlan(ctx, func(_ component.Component, remaining []plan.Step) error {
+			// A hook or a pause still expects the drain.
+			r.needless = len(withoutOwn(remaining)) == 0 && len(r.componentSteps()) > 0 && len(r.Hooks) == 0 && r.After == Wait{}
+			return nil
+		})
 	case Admit:
 		return r.Cluster.Admit(ctx)
 	case PauseBefore:

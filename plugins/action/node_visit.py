@@ -14,6 +14,9 @@ class ActionModule(Launcher):
         own = self._task_vars
         host, number, run = own["inventory_hostname"], int(own["_refit_round"]), state.read("run")
         visit = state.read("visit", number, host)
+        if not visit:  # The round observes, and has failed on this host.
+            state.write(run | {"stop": f"{host} could not be observed; the task above says why. Run again."}, "run")
+            return {}
         options = {
             "order": visit["order"],
             "run_id": run.get("id"),
@@ -23,6 +26,7 @@ class ActionModule(Launcher):
         if self._task.delegate_to != host:
             self._share_connections(run.get("id"), visit["rank"])
         if "call" not in self._task.args:
+            state.write(visit | {"begun": True}, "visit", number, host)
             is_queued = run["rounds"][number]["pace"] == "window"
             return self.reach("node_visit", options | {"parts": ["abandon"]}) if is_queued else {}
 

@@ -17,7 +17,8 @@ class ActionModule(Launcher):
             options = {"course": run["course"], "run_id": run.get("id"), "done": done, "unfinished": broken}
             answer = self.reach("run_finish", options)
         warnings = [f"There is no report, and the lock is left to expire: {answer.get('msg')}"]
-        unfinished = f"The run did not finish on {', '.join(broken)}." if broken else ""
+        left = broken or sorted({host for host, visit in visits if not state.is_done(visit)})
+        unfinished = f"The run did not finish on {', '.join(left)}." if left else ""
         stop = run["stop"] or answer.get("stop") or unfinished
         playing = self._task_vars["ansible_play_hosts"]
         return {

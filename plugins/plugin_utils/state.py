@@ -6,6 +6,7 @@ As variables they would be copied into each task, and printed. Ansible removes t
 from __future__ import annotations
 
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,7 +36,7 @@ def read(*name: str | int) -> Record:
 
 def write(record: Record, *name: str | int) -> None:
     directory().mkdir(mode=0o700, exist_ok=True)
-    draft = _path(("new", *name))
+    draft = _path(("new", os.getpid()))
     draft.write_text(json.dumps(record))
     draft.replace(_path(name))
 

@@ -14,6 +14,7 @@ var kubespraysOwn = map[string]any{
 	"kube_network_node_prefix": 24, "kube_network_plugin": "calico", "kube_proxy_mode": "ipvs", "ipv4_stack": true, "ipv6_stack": false, "enable_dual_stack_networks": false,
 	"dns_mode": "coredns", "enable_nodelocaldns": true, "nodelocaldns_ip": "169.254.25.10", "kube_resolv_conf": "/etc/resolv.conf",
 	"etcd_deployment_type": "host", "etcd_data_dir": "/var/lib/etcd", "etcd_config_dir": "/etc/ssl/etcd", "etcd_cert_dir": "/etc/ssl/etcd/ssl",
+	"kube_config_dir": configDir, "kube_manifest_dir": configDir + "/manifests",
 	"kube_token_dir": configDir + "/tokens", "kubeadm_patches_dir": configDir + "/patches", "kube_owner": "kube", "kube_cert_group": "kube-cert",
 	"audit_policy_hostpath": auditDir, "audit_policy_mountpath": auditDir, "audit_log_hostpath": "/var/log/kubernetes/audit", "audit_log_mountpath": "/var/log/audit",
 	"authorization_modes": []string{"Node", "RBAC"}, "kube_encryption_resources": []string{"secrets"}, "kube_encrypt_secret_data": false, "cloud_provider": "",
