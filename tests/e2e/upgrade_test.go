@@ -62,7 +62,7 @@ func upgrade(t *testing.T, c cluster) {
 	for _, node := range controlPlanes {
 		assert.Equal(t, 2, report.Starts(node, lab.APIServer), "%s: once for version and flag, once for its kubelet", node)
 		assert.LessOrEqual(t, report.Starts(node, lab.Etcd), 2, node)
-		assert.Equal(t, 2, strings.Count(run.text, ": Update "+node+" - "), "the tasks name their own hosts")
+		assert.Regexp(t, `: Update `+node+` - .*restart kube-apiserver(?s:.*): Update `+node+` - .*replace-kubelet`, run.text, "the tasks name their own hosts")
 	}
 	assert.Equal(t, 1, report.MaxAPIServersDown)
 	assert.Empty(t, report.Skews)
