@@ -151,7 +151,7 @@ func TestNoModuleShowsASecret(t *testing.T) {
 	t.Run("settings", func(t *testing.T) {
 		for _, url := range []string{"https://me:MARK@mirror.example/?sig=MARK", "me:MARK@proxy:3128", "http://MARK@mirror.example"} {
 			// A value in the wrong variable is quoted.
-			answer := previewOf(t, "node_prune", map[string]any{"settings": map[string]any{"https_proxy": plant(url), "skip_downloads": plant(url), "refit_waive": plant(url)}})
+			answer := previewOf(t, "node_observe", map[string]any{"inventory_name": "w1", "settings": map[string]any{"https_proxy": plant(url), "skip_downloads": plant(url), "refit_waive": plant(url)}})
 			assert.Contains(t, answer["msg"], "skip_downloads")
 			requireNoMarker(t, url, answer)
 		}

@@ -37,7 +37,7 @@ func TestFaultsBetweenPlanAndRun(t *testing.T) {
 			defer func() {
 				c.sh("cp3", "pkill -CONT -x etcd || true")
 				c.dropLock()
-				c.kubectl("uncordon cp1 cp2 cp3 w1 w2")
+				c.eventually("cp1", "kubectl uncordon cp1 cp2 cp3 w1 w2")
 				require.NoError(t, c.WaitHealthy(t.Context()))
 			}()
 			run(t, c)
