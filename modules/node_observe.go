@@ -18,6 +18,8 @@ type nodeObserveOptions struct {
 	rollout.Variables
 	// Assumed has the values that the controller gave to names which neither the inventory nor Ansible defines.
 	Assumed map[string]any `json:"assumed" module:"public"`
+	// Key seals the desired state.
+	Key string `json:"key" module:"required,secret"`
 	// Course is there from the run's second observation on.
 	Course parcel[rollout.Course] `json:"course"`
 }
@@ -42,8 +44,9 @@ func nodeObserve(ctx context.Context, call *module.Call) (result module.Result, 
 			return err
 		}
 		desired.Secrets = mask.Find(asJSON([]any{options.Settings, options.Overlay}))
-		result.Values = map[string]any{"observation": member, "desired": wrap(desired), "serves": member.ControlPlane != nil}
-		return nil
+		sealed, err := seal(options.Key, desired)
+		result.Values = map[string]any{"observation": member, "desired": sealed, "serves": member.ControlPlane != nil}
+		return err
 	})
 	return result, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/kuberefit/kuberefit/internal/component"
-	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )
@@ -14,10 +13,11 @@ type nodeVisitOptions struct {
 	Order parcel[visit.Order] `json:"order" module:"required"`
 	Parts []visit.Part        `json:"parts" module:"required"`
 	// Desired only goes to the host that it came from.
-	Desired  parcel[inventory.Host] `json:"desired"`
-	RunID    string                 `json:"run_id"`
-	Lost     []string               `json:"lost"`
-	Attempts int                    `json:"attempts"`
+	Desired  parcel[[]byte] `json:"desired"`
+	Key      string         `json:"key" module:"secret"`
+	RunID    string         `json:"run_id"`
+	Lost     []string       `json:"lost"`
+	Attempts int            `json:"attempts"`
 }
 
 func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
@@ -31,7 +31,10 @@ func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
 	order := *options.Order.value
 	host := &component.Host{Work: order.Work, Warn: call.Warn}
 	if options.Desired.value != nil {
-		host.Desired = *options.Desired.value
+		var err error
+		if host.Desired, err = unseal(options.Key, *options.Desired.value); err != nil {
+			return module.Result{}, err
+		}
 		call.Secret(host.Desired.Secrets...)
 	}
 	api := &visit.API{Order: order, Own: host, Run: options.RunID, Lost: options.Lost, Attempts: options.Attempts, Abandoned: controllerIsGone, Warn: call.Warn}

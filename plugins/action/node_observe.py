@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import secrets
 
 from ..plugin_utils import state
 from ..plugin_utils.launcher import Launcher, Result
@@ -25,6 +26,7 @@ class ActionModule(Launcher):
         control_plane = [name for name in own["groups"]["kube_control_plane"] if name in own["ansible_play_hosts"]]
         options = {
             "inventory_name": host,
+            "key": secrets.token_hex(),
             "groups": own["group_names"],
             "fetch_components": control_plane[:1] == [host],
             "course": None if is_first else state.read("run").get("course"),
@@ -41,7 +43,7 @@ class ActionModule(Launcher):
             settings, desired = variables.options["settings"], answer.pop("desired")
             seen = {
                 "observation": json.dumps(answer.pop("observation")),
-                "desired": None if self._task.check_mode else desired,
+                "sealed": {} if self._task.check_mode else {"desired": desired, "key": options["key"]},
                 "serves": answer.pop("serves"),
                 "files": {name: settings[name] for name in PLAN_FILES if settings.get(name)},
             }

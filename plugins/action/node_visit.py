@@ -37,8 +37,8 @@ class ActionModule(Launcher):
         call = visit["calls"][index]
         visit |= {"begun": True, "interlude": {}}
         state.write(visit, "visit", number, host)
-        desired = None if call["delegated"] else state.read("host", host)["desired"]
-        answer = self.reach("node_visit", options | {"parts": call["parts"], "desired": desired})
+        sealed = {} if call["delegated"] else state.read("host", host)["sealed"]
+        answer = self.reach("node_visit", options | sealed | {"parts": call["parts"]})
 
         visit["done"] += answer.pop("done", None) or []
         waiting, visit["stopped"] = answer.pop("waiting", False), answer.pop("stopped", False)

@@ -17,7 +17,7 @@ description:
   - It is internal to the C(kuberefit.kubeadm.upgrade_cluster) playbook, and may change in any release.
 options:
   _terms:
-    description: One of C(round), C(calls), C(interlude), C(facts), C(api_hosts) and C(finish).
+    description: One of C(round), C(tasks), C(calls), C(interlude), C(facts), C(api_hosts) and C(finish).
     required: true
 """
 
@@ -33,7 +33,7 @@ _raw:
   type: raw
 """
 
-NO_ROUND = {"title": "No further work", "hosts": ["!all"], "pace": "all-at-once", "tasks": "visit.yml"}
+NO_ROUND = {"title": "No further work", "hosts": ["!all"], "pace": "all-at-once"}
 
 
 class LookupModule(LookupBase):
@@ -42,6 +42,7 @@ class LookupModule(LookupBase):
         number, host = int(own.get("_refit_round", 0)), str(own.get("inventory_hostname"))
         answers = {
             "round": lambda: next_round(number),
+            "tasks": lambda: state.read("run")["rounds"][number]["tasks"],
             "calls": lambda: calls(number, host),
             "interlude": lambda: state.read("visit", number, host).get("interlude", {}),
             "facts": lambda: state.read("host", host).get("lacks", {"facts": [], "facts_of": []}),

@@ -6,7 +6,11 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -244,14 +248,19 @@ func (c cluster) module(host, name string, options vars, args ...string) (answer
 // applyAlone has a node's cached modules carry out one step that changes nothing which runs, with no plan.
 func (c cluster) applyAlone(node, pass string, step vars) (result answer) {
 	c.t.Helper()
-	parcel := func(value vars) []byte {
+	parcel := func(value any) []byte {
 		text, err := json.Marshal(value)
 		require.NoError(c.t, err)
 		return text
 	}
+	digest := sha256.Sum256([]byte("the key"))
+	block, errBlock := aes.NewCipher(digest[:])
+	sealer, err := cipher.NewGCMWithRandomNonce(block)
+	require.NoError(c.t, errors.Join(errBlock, err))
+	desired := sealer.Seal(nil, nil, parcel(vars{"Downloads": vars{"download_container": true}}), nil)
 	command := c.Command(c.t.Context(), node, "sh", "-c", "exec /var/lib/kuberefit/modules/0/* - node_visit")
 	command.Stdin = bytes.NewReader(parcel(vars{
-		"parts": "apply", "desired": parcel(vars{"Downloads": vars{"download_container": true}}),
+		"parts": "apply", "key": "the key", "desired": parcel(desired),
 		"order": parcel(vars{"pass": pass, "target": c.Spec.From, "timeout": time.Minute, "steps": []vars{step}}),
 	}))
 	output, _ := command.Output() // The answer says whether it failed.

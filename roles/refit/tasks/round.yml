@@ -3,7 +3,7 @@
 - name: Carry out the round
   block:
     - name: Turn to the host
-      ansible.builtin.include_tasks: "{{ _refit_play.tasks }}"
+      ansible.builtin.include_tasks: "{{ lookup('kuberefit.kubeadm.run', 'tasks') }}"
   rescue:
     - name: Count the failure
       kuberefit.kubeadm.node_visit:
