@@ -25,8 +25,10 @@ class ActionModule(Launcher):
         self._run = state.read("run") if "_refit_round" in own else {"rounds": [], "hosts": hosts}
         try:
             answer = self._plan({host: state.read("host", host) for host in hosts})
-        except (AnsibleActionFail, OSError, UnicodeError) as error:
+        except AnsibleActionFail as error:
             answer = {"stop": str(error)}
+        except OSError as error:
+            answer = {"stop": f"A plan file cannot be used, so the run stops here: {error}"}
         # The last play fails the run, when it has released the lock.
         self._run["stop"] = answer.pop("stop", "")
         state.write(self._run, "run")
@@ -55,7 +57,7 @@ class ActionModule(Launcher):
                 "unreachable": [host for host, each in seen.items() if each.get("unreachable")],
                 "limited": "ansible_limit" in self._task_vars,
                 "forks": self._task_vars["ansible_forks"],
-                "approved": approved and approved.read_text(encoding="utf-8-sig"),
+                "approved": approved and approved.read_text(encoding="utf-8-sig", errors="replace"),
                 "documents": list(outputs),
                 "course": self._run.get("course"),
             },
