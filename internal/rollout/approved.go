@@ -38,7 +38,7 @@ func (p Preview) Within(text string) error {
 		}
 	}
 	if len(lacking.keys) > 0 {
-		return errors.New("it does not have " + strings.Join(lacking.lines(), " | "))
+		return errors.New("this is not in the file: " + strings.Join(lacking.lines(), " | "))
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func describe(step plan.Step) []string {
 		lines = append(lines, config.Change{Path: change.Path, Before: shown(before), After: shown(after), Source: change.Source}.String())
 	}
 	if len(minor) > 0 {
-		lines = append(lines, strings.Join(slices.Compact(minor), ", ")+": changed, see refit_plan_file")
+		lines = append(lines, strings.Join(slices.Compact(minor), ", ")+": changed; set refit_plan_file for the values")
 	}
 	return lines
 }

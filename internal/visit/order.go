@@ -175,6 +175,10 @@ func (o Order) title(parts []Part) string {
 	}
 	for _, part := range parts {
 		switch part {
+		case Admit:
+			if o.Ticket.Host != "" {
+				words = append(words, "wait for room in the window")
+			}
 		case Drain:
 			name(o.only(plan.CordonNode, plan.Drain))
 		case Apply:

@@ -28,7 +28,7 @@ class ActionModule(Launcher):
         except AnsibleActionFail as error:
             answer = {"stop": str(error)}
         except OSError as error:
-            answer = {"stop": f"A plan file cannot be used, so the run stops here: {error}"}
+            answer = {"stop": f"The file of refit_approved_plan or refit_plan_file cannot be used: {error}"}
         # The last play fails the run, when it has released the lock.
         self._run["stop"] = answer.pop("stop", "")
         state.write(self._run, "run")
@@ -43,7 +43,7 @@ class ActionModule(Launcher):
             self._add_round({"title": title, "pace": "all-at-once", "observes": list(seen)}, "facts.yml")
             return {}
         if not observed or not all(seen.values()):
-            return {"stop": "Not every host could be observed, so the run stops here. The task above says why."}
+            return {"stop": "Not every host could be compared with its variables; the task above says why."}
 
         # A relative path starts in the current directory. The approved plan is never overwritten.
         named = next((each for each in observed if each["serves"]), observed[0])["files"]

@@ -77,7 +77,7 @@ func TestFaultsBetweenPlanAndRun(t *testing.T) {
 		assert.True(t, strings.HasSuffix(logged(c), "again"), "the rerun runs the hook")
 		assert.Equal(t, []string{"w2: run-hooks"}, run.steps())
 		assert.Contains(t, c.playbook("--limit", "w2", "-e", "refit_approved_plan="+approved).text, "Nothing to do.")
-		assert.Contains(t, c.failingPlaybook("--limit", "w1", "-e", "refit_approved_plan="+approved), "it does not have w1: configure-kubelet")
+		assert.Contains(t, c.failingPlaybook("--limit", "w1", "-e", "refit_approved_plan="+approved), "not in the file: w1: configure-kubelet")
 	})
 
 	each("a node whose drain fails keeps its pending taint", func(t *testing.T, c cluster) {

@@ -138,7 +138,7 @@ func TestFaultsInTheWindow(t *testing.T) {
 		}
 		text, err := run(t, dueWorkers(3, nil), vars{"refit_window": 3, "refit_canary": false, "upgrade_node_pause_seconds": 1})
 		require.NoError(t, err, text)
-		assert.Contains(t, text, "(item=pause, drain)")
+		assert.Contains(t, text, "pause, drain)")
 		assert.Equal(t, 3, fleet.MostAtOnce(f.Turns(), anyWorker))
 	})
 

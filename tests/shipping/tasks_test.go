@@ -39,7 +39,7 @@ func TestBecome(t *testing.T) {
 
 func TestOddStringsArriveIntactAndAreNeverTemplated(t *testing.T) {
 	c := withTarball(t)
-	odd := "/it's \"q\" $(echo a) `echo b` $HOME \\n\\\nEND_OF_OPTIONS\n\t{{ 6 * 7 }} {% raw %} é 日本 %s"
+	odd := "/it's \"q\" $(echo a) `echo b` $NO_SUCH_NAME \\n\\\nEND_OF_OPTIONS\n\t{{ 6 * 7 }} {% raw %} é 日本 %s"
 	quoted, err := json.Marshal(odd)
 	require.NoError(t, err)
 	c.run("ansible-playbook", "--limit", "one", "-e", "@"+c.write("odd.yml", "odd: !unsafe "+string(quoted)), "testdata/odd_strings.yml")

@@ -28,7 +28,7 @@ func (b *builder) raw(name string) (value any, set bool) {
 		b.warn("%s cannot be evaluated (%s), so it is not compared with the cluster", name, reason)
 	default:
 		b.hold = true
-		b.refuse(plan.VariableCheck, "%s cannot be evaluated (%s); give it a value that needs nothing from Kubespray's roles", name, reason)
+		b.refuse(plan.VariableCheck, "%s cannot be evaluated (%s); define what it refers to, such as by loading its vault file, or give it a plain value", name, reason)
 	}
 	value, set = b.variables[name]
 	return value, set

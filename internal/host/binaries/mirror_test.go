@@ -2,9 +2,12 @@ package binaries
 
 import (
 	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -62,4 +65,10 @@ func TestAMirrorOnDisk(t *testing.T) {
 func TestAPackageManagersURLsLoseTheirSecrets(t *testing.T) {
 	err := redactedError{errors.New("Failed to fetch https://me:hunter@2@mirror.example/rpm/repomd.xml?token=hunter2 403")}
 	assert.EqualError(t, err, "Failed to fetch https://mirror.example/rpm/repomd.xml 403")
+}
+
+func TestAnUnreachableSiteIsNotBlamedOnChecksums(t *testing.T) {
+	err := plainFiles{}.noChecksum("kubeadm", fmt.Errorf("get: %w", &net.OpError{Op: "proxyconnect", Err: syscall.ECONNREFUSED}))
+	assert.ErrorContains(t, err, "http_proxy")
+	assert.NotContains(t, err.Error(), "_checksums")
 }

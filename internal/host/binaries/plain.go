@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"io/fs"
 	"os"
 	"runtime"
@@ -48,7 +49,10 @@ func (f plainFiles) noChecksum(name string, cause error) error {
 	if strings.HasPrefix(name, "kube-") {
 		return cause
 	}
-	return fmt.Errorf("%w; for a mirror without .sha256 files, add %s for %s to %s_checksums, or set refit_kubespray_dir to a Kubespray checkout that has this version",
+	if _, unreachable := errors.AsType[*net.OpError](cause); unreachable {
+		return fmt.Errorf("%w; check dl_k8s_io_url, and the proxy in http_proxy and https_proxy, which additional_no_proxy bypasses", cause)
+	}
+	return fmt.Errorf("%w; check kube_version and dl_k8s_io_url, and for a mirror without .sha256 files, add %s for %s to %s_checksums, or set refit_kubespray_dir to a Kubespray checkout that has this version",
 		cause, f.source.Version.Bare(), runtime.GOARCH, name)
 }
 

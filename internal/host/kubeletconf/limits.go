@@ -22,17 +22,19 @@ type Machine struct {
 	CgroupV1        bool
 }
 
-// Problem is a reason for which the kubelet would exit.
+// Problem is a reason for which the kubelet would exit, or would not do what was meant.
 type Problem struct {
 	// Fields are the dotted places that cause it.
 	Fields []string
 	Text   string
+	// Starts is true for a slip that the kubelet would take at its word.
+	Starts bool
 }
 
 type problems []Problem
 
 func (p *problems) add(field, format string, args ...any) {
-	*p = append(*p, Problem{[]string{field}, field + " " + fmt.Sprintf(format, args...)})
+	*p = append(*p, Problem{Fields: []string{field}, Text: field + " " + fmt.Sprintf(format, args...)})
 }
 
 var (
@@ -95,8 +97,14 @@ func entries(settings any, field string) map[string]string {
 }
 
 func (p *problems) checkQuantity(field, value string) {
-	if amount, err := resource.ParseQuantity(value); err != nil || amount.Sign() < 0 {
-		p.add(field, "is %q, and must be a quantity such as 512Mi or 100m", value)
+	amount, err := resource.ParseQuantity(value)
+	switch isCPU := strings.HasSuffix(field, ".cpu"); {
+	case isCPU && (err != nil || amount.Sign() < 0):
+		p.add(field, "is %q, and must be a quantity such as 100m or 1", value)
+	case err != nil || amount.Sign() < 0:
+		p.add(field, "is %q, and must be a quantity such as 512Mi", value)
+	case !isCPU && strings.HasSuffix(value, "m"):
+		*p = append(*p, Problem{Fields: []string{field}, Text: fmt.Sprintf("%s is %q, where m means thousandths; for mebibytes write %si", field, value, strings.ToUpper(value)), Starts: true})
 	}
 }
 
@@ -121,6 +129,8 @@ func (p *problems) checkEviction(settings any) {
 				p.add(place, "is %q, and must be a percentage or a quantity above zero, such as 10%% or 100Mi", value)
 			case field == "evictionSoft" && !off && graces[signal] == "":
 				p.add(place, "needs a period in evictionSoftGracePeriod")
+			case !isShare:
+				p.checkQuantity(place, value)
 			}
 		}
 	}

@@ -47,7 +47,7 @@ func (k kubeletCheck) run(ctx context.Context, binary string, machine kubeletcon
 	present := kubeletconf.LateProblems(k.edit.Present.Settings(), machine)
 	for _, problem := range kubeletconf.LateProblems(k.edit.Wanted.Settings(), machine) {
 		if !slices.ContainsFunc(present, func(old kubeletconf.Problem) bool { return old.Text == problem.Text }) {
-			k.refuse("would not start: "+problem.Text, k.blameFields(problem.Fields...))
+			k.refuse(map[bool]string{false: "would not start: ", true: "would misread a unit: "}[problem.Starts]+problem.Text, k.blameFields(problem.Fields...))
 		}
 	}
 }

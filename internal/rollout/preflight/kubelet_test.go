@@ -120,6 +120,9 @@ func TestWhatTheKubeletCannotLoadIsRefused(t *testing.T) {
 				`ROT13.*; correct kubelet_config_extra_args$`, `kubeReserved.memory is "512MB".*; correct kube_memory_reserved$`,
 				`must be one of none, static; correct kubelet_cpu_manager_policy$`, `none of the signals .*; correct eviction_hard$`,
 			},
+			`{kube_memory_reserved: 512m, kube_cpu_reserved: 100m, eviction_hard: {memory.available: 500m}}`: {
+				`write 512Mi; correct kube_memory_reserved$`, `write 500Mi; correct eviction_hard$`,
+			},
 			`{system_memory_reserved: 400Gi, kube_cpu_reserved: 2100m, kube_ephemeral_storage_reserved: 19Gi}`: {
 				`take 409700 MiB of memory, and the node has 4096 MiB; correct system_memory_reserved$`, `take 2100m CPUs, and the node has 2; correct kube_cpu_reserved$`,
 				`take 21504 MiB of ephemeral-storage, and the node has 20480 MiB; correct kube_ephemeral_storage_reserved$`,

@@ -55,7 +55,7 @@ func demo(ctx context.Context) (err error) {
 
 	heading("What an outside observer saw")
 	fmt.Println(report)
-	heading("The result, and a NodePort outside the new range")
+	heading("The result. The last error is intended: that NodePort is outside the new range")
 	return show(cluster.Command(ctx, "cp1", "sh", "-c", "kubectl get nodes && ! kubectl create service nodeport demo --tcp 80 --node-port 30000"))
 }
 
