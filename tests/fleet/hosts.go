@@ -17,6 +17,8 @@ import (
 // sshScript stands in for ssh, whose last two arguments are the host and the command.
 const sshScript = `#!/bin/sh
 for word; do host=$command command=$word; done
+# Ansible leaves standard input open for a raw command.
+case $command in *KUBEREFIT_MODULE=*) ;; *) exec </dev/null ;; esac
 curl -q -fsS --noproxy '*' --unix-socket "$0.socket" -H "Host-Name: $host" -H "Command: $command" --data-binary @- http://localhost/ || exit 255
 `
 
