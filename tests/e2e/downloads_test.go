@@ -80,6 +80,8 @@ func TestUpgradeFromAPrivateMirror(t *testing.T) {
 		sum := c.sh("cp1", `python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode()[:64])' `+address)
 		variables[name+"_checksums"] = vars{"amd64": vars{"v" + c.Spec.To: sum}, "arm": vars{"v" + c.Spec.To: 0}}
 	}
+	// This run fills the cache that the next steps call.
+	c.set(vars{})
 	c.playbook()
 	c.set(variables)
 
