@@ -107,7 +107,7 @@ func TestUpgradeFromAPrivateMirror(t *testing.T) {
 
 	c.step("with the tables and the kubelets' logins it goes through", func(t *testing.T, c cluster) {
 		run := c.playbook()
-		assert.Contains(t, run.text, "unverified: the flags of kube-apiserver")
+		assert.Contains(t, run.text, "unverified: the settings of kube-apiserver")
 		assert.NotContains(t, run.text, "imagePullSecrets", "every image is pulled while staging")
 		assert.NotContains(t, run.text, "hunter2")
 		c.assertUpgraded()
