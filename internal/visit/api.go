@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -114,7 +113,7 @@ func (a *API) Drain(ctx context.Context) error {
 		}
 	}()
 	options := a.Order.Drain
-	if !slices.ContainsFunc(a.Steps, func(step plan.Step) bool { return step.Action == plan.Drain }) {
+	if !a.has(plan.Drain) {
 		options.Policies = nil
 	}
 	change, _, err := target.Empty(watched, options, a.Warn)

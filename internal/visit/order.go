@@ -82,7 +82,7 @@ func (c Call) interrupted() bool { return c.Prompt != "" || len(c.Hooks) > 0 }
 func (o Order) Calls() []Call {
 	s := sequence{Order: o}
 	disruption := plan.DisruptionOf(o.Steps...)
-	owes := len(o.Hooks[BeforeUncordon])+len(o.Hooks[AfterUncordon]) > 0
+	owes := o.owesHooks()
 
 	s.onHost(Check, disruption == plan.DrainDisruption)
 	// A repair may be what brings the API back.
@@ -162,6 +162,9 @@ func (o Order) only(actions ...plan.Action) []plan.Step {
 }
 
 func (o Order) has(action plan.Action) bool { return len(o.only(action)) > 0 }
+
+// owesHooks reports whether hooks follow the change, so that the Node must note them until they have run.
+func (o Order) owesHooks() bool { return len(o.Hooks[BeforeUncordon])+len(o.Hooks[AfterUncordon]) > 0 }
 
 // title says what parts do, in the plan's words.
 func (o Order) title(parts []Part) string {

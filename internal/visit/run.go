@@ -91,7 +91,7 @@ func (r *Runner) run(ctx context.Context, part Part) error {
 	case Uncordon:
 		return r.finish(r.Cluster.Uncordon(ctx), plan.Uncordon)
 	case Leave:
-		if r.has(plan.RunHooks) || len(r.Hooks[BeforeUncordon])+len(r.Hooks[AfterUncordon]) > 0 {
+		if r.has(plan.RunHooks) || r.owesHooks() {
 			if err := r.finish(r.Cluster.Owe(ctx, ""), plan.RunHooks); err != nil {
 				return err
 			}
