@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kuberefit/kuberefit/internal/component"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )
@@ -13,11 +14,13 @@ type nodeVisitOptions struct {
 	Order parcel[visit.Order] `json:"order" module:"required"`
 	Parts []visit.Part        `json:"parts" module:"required"`
 	// Desired only goes to the host that it came from.
-	Desired  parcel[[]byte] `json:"desired"`
-	Key      string         `json:"key" module:"secret"`
-	RunID    string         `json:"run_id"`
-	Lost     []string       `json:"lost"`
-	Attempts int            `json:"attempts"`
+	Desired parcel[[]byte] `json:"desired"`
+	Key     string         `json:"key" module:"secret"`
+	RunID   string         `json:"run_id"`
+	Lost    []string       `json:"lost"`
+	// Workloads is what the visit's last call returned.
+	Workloads parcel[health.Workloads] `json:"workloads"`
+	Attempts  int                      `json:"attempts"`
 }
 
 func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
@@ -37,13 +40,16 @@ func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
 		}
 		call.Secret(host.Desired.Secrets...)
 	}
-	api := &visit.API{Order: order, Own: host, Run: options.RunID, Lost: options.Lost, Attempts: options.Attempts, Abandoned: controllerIsGone, Warn: call.Warn}
+	api := &visit.API{Order: order, Own: host, Run: options.RunID, Lost: options.Lost, Attempts: options.Attempts, Abandoned: controllerIsGone, Warn: call.Warn, Workloads: health.Workloads{}}
+	if options.Workloads.value != nil {
+		api.Workloads = *options.Workloads.value
+	}
 	runner := &visit.Runner{Order: order, Host: host, Cluster: api}
 	err := runner.Run(ctx, options.Parts)
 
 	result, _ := stepsResult(call, runner.Done, nil, err)
 	values := map[string]any{"steps": result.Values.(stepValues).Steps, "done": runner.Done, "waiting": errors.Is(err, visit.ErrWaiting), "stopped": errors.Is(err, visit.ErrStopped)}
-	if !result.Changed {
+	if values["workloads"] = wrap(api.Workloads); !result.Changed {
 		result.Changed, result.Msg = host.Wrote, "done"
 	}
 	if errors.Is(err, visit.ErrWaiting) || errors.Is(err, visit.ErrStopped) {

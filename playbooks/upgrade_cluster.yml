@@ -38,6 +38,10 @@
 - {name: Round 10, import_playbook: parts/round.yml, vars: {_refit_round: 10}}
 - {name: Round 11, import_playbook: parts/round.yml, vars: {_refit_round: 11}}
 - {name: Round 12, import_playbook: parts/round.yml, vars: {_refit_round: 12}}
+- {name: Round 13, import_playbook: parts/round.yml, vars: {_refit_round: 13}}
+- {name: Round 14, import_playbook: parts/round.yml, vars: {_refit_round: 14}}
+- {name: Round 15, import_playbook: parts/round.yml, vars: {_refit_round: 15}}
+- {name: Round 16, import_playbook: parts/round.yml, vars: {_refit_round: 16}}
 
 - name: Finish
   hosts: "{{ lookup('kuberefit.kubeadm.run', 'finish') }}"

@@ -3,8 +3,6 @@ package cluster
 import (
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 )
 
@@ -18,9 +16,5 @@ func HasAnonymousBinding(ctx context.Context, client *kube.Client) (bool, error)
 
 // RemoveAnonymousBinding takes that right away.
 func RemoveAnonymousBinding(ctx context.Context, client *kube.Client) error {
-	err := kube.Retry(ctx, func(ctx context.Context) error { return client.Delete(ctx, anonymousBinding, nil) })
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return Remove(ctx, client, anonymousBinding)
 }

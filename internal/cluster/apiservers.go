@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -90,6 +92,26 @@ func (s *APIServer) probe(ctx context.Context, client *kube.Client) error {
 		s.Version = running
 	}
 	return err
+}
+
+var startTimeMetric = regexp.MustCompile(`(?m)^process_start_time_seconds (\S+)$`)
+
+// StartTime reads when a process began from its metrics. It is zero if they do not tell.
+func StartTime(metrics []byte) (seconds float64) {
+	if match := startTimeMetric.FindSubmatch(metrics); match != nil {
+		seconds, _ = strconv.ParseFloat(string(match[1]), 64)
+	}
+	return seconds
+}
+
+// Started is [StartTime] for the server.
+func (s APIServer) Started(ctx context.Context, client *kube.Client) float64 {
+	direct, err := client.At(s.Endpoint)
+	if err != nil {
+		return 0
+	}
+	metrics, _ := direct.Text(ctx, "/metrics")
+	return StartTime(metrics)
 }
 
 // ServerVersion asks whichever API server the client reaches.

@@ -25,10 +25,10 @@ func Survey(ctx context.Context, client *kube.Client, observed []plan.Node, comp
 	var problem error
 	err = kube.Retry(ctx, func(ctx context.Context) error {
 		nodes, problem = nil, nil
-		return kube.Each(ctx, client, "/api/v1/nodes", kube.Selector{}, func(object corev1.Node) {
-			n := FromObject(&object)
+		return client.EachNode(ctx, func(object *corev1.Node) {
+			n := FromObject(object)
 			if n.ControlPlane = controlPlaneOf(n.Name, servers, observed); complete != nil && problem == nil {
-				problem = complete(&object, &n)
+				problem = complete(object, &n)
 			}
 			nodes = append(nodes, n)
 		})
@@ -66,7 +66,7 @@ func SurveyControlPlane(ctx context.Context, client *kube.Client, own plan.Node)
 
 // FromObject reads one Node. A virtual kubelet's version, which may be anything, counts as unknown.
 func FromObject(object *corev1.Node) plan.Node {
-	node := plan.Node{Name: object.Name}
+	node := plan.Node{Name: object.Name, OutOfLoadBalancers: drain.ExcludedByUs(object)}
 	node.Kubelet, _ = version.Parse(object.Status.NodeInfo.KubeletVersion)
 	switch {
 	case drain.CordonedByUs(object):

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
@@ -106,6 +107,15 @@ func Find(ctx context.Context, client *kube.Client, path string, into any) (bool
 		return false, fmt.Errorf("read %s: %w", path, err)
 	}
 	return err == nil, nil
+}
+
+// Remove deletes an object at once, if it is there.
+func Remove(ctx context.Context, client *kube.Client, path string) error {
+	options := &metav1.DeleteOptions{GracePeriodSeconds: new(int64), PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	if err := kube.Retry(ctx, func(ctx context.Context) error { return client.Delete(ctx, path, options) }); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
 }
 
 // Merge applies a strategic merge patch, riding out a restart of the API server.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -25,6 +26,10 @@ var components = map[plan.Pass]func(*opened) Component{
 	plan.StagePass:        func(o *opened) Component { return stage{o} },
 	plan.ProtectPass:      func(o *opened) Component { return snapshot{o} },
 	plan.NodesPass:        func(o *opened) Component { return marks{o} },
+	plan.KernelPass:       func(o *opened) Component { return kernelOf{o} },
+	plan.EtcdPass:         func(o *opened) Component { return &controlPlane{opened: o} },
+	plan.SwitchPass:       func(o *opened) Component { return &controlPlane{opened: o} },
+	plan.RewritePass:      func(o *opened) Component { return storedData{o} },
 	plan.ControlPlanePass: func(o *opened) Component { return &controlPlane{opened: o} },
 	plan.AddonsPass:       func(o *opened) Component { return &controlPlane{opened: o} },
 	plan.KubeletsPass:     func(o *opened) Component { return &kubeletOf{opened: o} },
@@ -40,6 +45,10 @@ type Work struct {
 	// Peers are the API servers, as host:port. Timeout bounds each wait for them.
 	Peers   []string      `json:"peers,omitempty"`
 	Timeout time.Duration `json:"timeout"`
+
+	// Health has the operator's rules for the gate. Leads names the changed controllers that must lead from this node before another gets them.
+	Health health.Rules `json:"health,omitzero"`
+	Leads  []string     `json:"leads,omitempty"`
 
 	// InPlace is true where the plan drains no node, whatever its change, and CordonOnly where it cordons this one instead.
 	InPlace    bool `json:"in_place,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/desired/overlay"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -47,8 +48,12 @@ func (h *Host) Open(ctx context.Context, use func(Component) error) error {
 		return use(c)
 	}
 	return h.withMachine(ctx, func(machine *controlplane.Machine) error {
-		h.machine = machine
+		h.machine, machine.Leads = machine, h.Leads
+		if !h.Health.Waives("all") {
+			machine.Gate = &health.Gate{Rules: h.Health, Node: machine.Host.Name, Timeout: h.Timeout, Warn: h.Warn}
+		}
 		defer func() {
+			machine.Gate.Close(ctx)
 			for _, end := range o.closers {
 				end()
 			}

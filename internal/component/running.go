@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/component/kernel"
 	"github.com/kuberefit/kuberefit/internal/component/kubelet"
+	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -31,7 +33,10 @@ func (c *controlPlane) Remaining(ctx context.Context) ([]plan.Step, error) {
 		return nil, err
 	}
 	planned, err := n.Plan(ctx, c.desired, c.observed, c.Desired.Waive)
-	return slices.DeleteFunc(planned.Steps, func(step plan.Step) bool { return step.Pass != c.Pass }), cmp.Or(err, planned.Err())
+	// A switch brings the whole manifest, so a change that has turned up since the pass before would come with it.
+	return slices.DeleteFunc(planned.Steps, func(step plan.Step) bool {
+		return step.Pass != c.Pass && (c.Pass != plan.SwitchPass || step.Pass != plan.ControlPlanePass || step.Subject != staticpod.APIServer || len(step.Changes) == 0)
+	}), cmp.Or(err, planned.Err())
 }
 
 func (c *controlPlane) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
@@ -55,6 +60,31 @@ func (k *kubeletOf) Remaining(ctx context.Context) ([]plan.Step, error) {
 
 func (k *kubeletOf) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
 	return k.upgrader.Carry(ctx, steps)
+}
+
+// kernelOf is a node's kernel modules and reserved ports.
+type kernelOf struct{ *opened }
+
+func (k kernelOf) Remaining(context.Context) ([]plan.Step, error) { return k.Steps, nil }
+
+func (k kernelOf) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	own := kernel.Own(k.machine.State.BackUp)
+	for i, step := range steps {
+		var err error
+		if step.Action == plan.ReservePorts {
+			err = own.ReservePorts(step.Changes[0].After, k.Desired.Wants.Kernel.NodePorts)
+		} else {
+			var modules []string
+			for _, change := range step.Changes {
+				modules = append(modules, change.Path)
+			}
+			err = own.LoadModules(ctx, modules)
+		}
+		if err != nil {
+			return steps[:i], err
+		}
+	}
+	return steps, nil
 }
 
 // repair puts a control-plane node back in service, with no API server.

@@ -14,6 +14,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
 	"github.com/kuberefit/kuberefit/internal/component/backup"
 	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/rewrite"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
@@ -94,6 +95,22 @@ func (s snapshot) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, er
 		return nil, err
 	}
 	steps[0].Reason = "etcd's snapshot is in " + dir + " on " + s.machine.Host.Name
+	return steps, nil
+}
+
+// storedData is the objects in etcd.
+type storedData struct{ *opened }
+
+func (s storedData) Remaining(context.Context) ([]plan.Step, error) { return s.Steps, nil }
+
+func (s storedData) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	n, err := s.machine.Connect(ctx)
+	if err == nil {
+		err = rewrite.Run(ctx, n.Client)
+	}
+	if err != nil {
+		return nil, err
+	}
 	return steps, nil
 }
 

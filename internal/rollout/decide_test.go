@@ -41,9 +41,12 @@ func TestThePlaybookHasAPlayForEveryRound(t *testing.T) {
 		run.Members[i].Wants, run.Members[i].Hooks = version.MustParse("1.34.3"), map[string][]string{"before_workers": {"cni.yml"}}
 	}
 	observed.Nodes[0].Labels, observed.Addons = aChange, []plan.Addon{{Name: "kube-proxy", Image: "new", Changes: aChange}}
+	run.Members[0].Kernel.ReservedPorts, observed.Unrewritten = aChange, []string{"secrets"}
+	observed.Nodes[0].ControlPlane.Switch, observed.Nodes[0].ControlPlane.EtcdPatch = aChange, aChange
 	rounds := decide(t, run, observed, nil).Rounds
 	assert.Equal(t, []string{
-		"Stage binaries and images", "Take a snapshot of etcd", "Update labels and taints", "Update the control plane", "Update the addons",
+		"Stage binaries and images", "Take a snapshot of etcd", "Update labels and taints", "Prepare the nodes' kernels", "Prepare etcd for its new version",
+		"Update the control plane", "Switch the API servers over", "Rewrite the stored data", "Update the addons",
 		"Update the control plane's kubelets", "Run the hooks before the workers", "Update the workers' kubelets", "Verify",
 	}, titlesOf(rounds))
 	playbook, err := os.ReadFile("../../playbooks/upgrade_cluster.yml")

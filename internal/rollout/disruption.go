@@ -1,9 +1,11 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -26,7 +28,7 @@ func disruption(steps []plan.Step) []string {
 		}
 		var processes []string
 		for _, process := range counts.keys {
-			processes = append(processes, process+map[bool]string{true: " (twice)"}[len(counts.nodes[process]) > 1])
+			processes = append(processes, process+map[int]string{2: " (twice)", 3: " (three times)", 4: " (four times)"}[len(counts.nodes[process])])
 		}
 		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node]]
 		if node == "" {
@@ -54,11 +56,30 @@ func apiServerRestarts(steps []plan.Step) (nodes []string) {
 func (p Preview) startingAPIServers() []string {
 	var all tally
 	for _, node := range apiServerRestarts(p.Steps) {
-		line := "a starting API server may answer 403, since refit_refuse_until_ready is not set"
+		line := "a starting API server may answer 403, since refit_refuse_until_ready is false"
 		if slices.Contains(p.Refusing, node) {
-			line = "a starting API server refuses other hosts until it is ready [refit_refuse_until_ready]"
+			line = "a starting API server refuses other hosts until it is ready"
 		}
 		all.add(line, node)
 	}
 	return all.lines()
+}
+
+// firstToLead returns, for the first node that changes the controller manager or the scheduler, which of them it changes.
+func firstToLead(steps []plan.Step) map[string][]string {
+	leaders, chosen := map[string][]string{}, map[string]bool{}
+	for _, step := range steps {
+		if controlplane.ChangesController(step) && !chosen[step.Subject] {
+			leaders[step.Node], chosen[step.Subject] = append(leaders[step.Node], step.Subject), true
+		}
+	}
+	return leaders
+}
+
+func describeLeaders(steps []plan.Step) (lines []string) {
+	leaders := firstToLead(steps)
+	for _, node := range slices.Sorted(maps.Keys(leaders)) {
+		lines = append(lines, node+": the new "+strings.Join(leaders[node], " and ")+" must lead before the run goes on, so a leader on another node restarts")
+	}
+	return lines
 }

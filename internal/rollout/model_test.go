@@ -44,6 +44,8 @@ func newFakeWorld(t *testing.T, random *rand.Rand) *fakeWorld {
 	w := &fakeWorld{t: t, target: version.MustParse([]string{"1.33.4", "1.33.9", "1.34.3"}[random.IntN(3)]), settings: map[string]inventory.Settings{}, owed: map[string]string{}, hooksDue: map[string]bool{}}
 	w.cluster = plan.Cluster{Version: current, Config: sometimes(aChange), Addons: []plan.Addon{{Name: "kube-proxy", Changes: sometimes(aChange)}}}
 	controlPlanes, beforeWorkers := 1+random.IntN(3), []string{"hook.yml"}[:random.IntN(2)]
+	switches, patches := sometimes(aChange), sometimes(aChange)
+	w.cluster.Unrewritten = []string{"secrets"}[:len(switches)]
 	for i := range controlPlanes + random.IntN(4) {
 		n := plan.Node{Name: fmt.Sprint("n", i), Kubelet: current, Programs: map[string]version.Version{"kubeadm": current, "kubelet": current}, KubeletSettings: sometimes(aChange)}
 		if len(n.KubeletSettings) > 0 && random.IntN(3) == 0 {
@@ -57,6 +59,9 @@ func newFakeWorld(t *testing.T, random *rand.Rand) *fakeWorld {
 				changes = aChange
 			}
 			n.ControlPlane = &plan.ControlPlane{Version: current, StaticPods: []plan.StaticPod{{Name: "etcd"}, {Name: "kube-apiserver", Changes: changes}, {Name: "kube-scheduler", Changes: changes}}}
+		}
+		if n.ControlPlane != nil {
+			n.ControlPlane.Switch, n.ControlPlane.EtcdPatch = switches, patches
 		}
 		s := inventory.Defaults()
 		s.HooksBeforeWorkers, s.DrainNodes, s.ConfirmBefore = beforeWorkers, random.IntN(6) > 0, random.IntN(8) == 0
@@ -115,10 +120,10 @@ func (v fakeVisit) Open(_ context.Context, use func(component.Component) error) 
 func (v fakeVisit) Cordoned(context.Context) (bool, error) { return v.node(v.host).Cordon != "", nil }
 
 func (v fakeVisit) Remaining(context.Context) ([]plan.Step, error) {
-	if v.Pass == plan.StagePass || v.Pass == plan.ProtectPass {
+	if v.Pass == plan.StagePass || v.Pass == plan.ProtectPass || v.Pass == plan.RewritePass {
 		return v.Steps, nil
 	}
-	own := plan.Build(v.cluster, plan.Goal{Version: v.target, Nodes: []string{v.host}, KeepSchedulable: v.InPlace, CordonOnly: v.CordonOnly})
+	own := plan.Build(v.cluster, plan.Goal{Version: v.target, Nodes: []string{v.host}, Waive: []plan.Check{plan.LimitCheck}, KeepSchedulable: v.InPlace, CordonOnly: v.CordonOnly})
 	return slices.DeleteFunc(own.Steps, func(step plan.Step) bool { return step.Pass != v.Pass }), own.Err()
 }
 
@@ -138,6 +143,18 @@ func (v fakeVisit) apply(step plan.Step) {
 	switch state := n.ControlPlane; step.Action {
 	case plan.UploadConfig:
 		v.cluster.Config = nil
+	case plan.PatchEtcd:
+		state.EtcdPatch = nil
+	case plan.Switch, plan.RewriteData:
+		for _, other := range v.cluster.Nodes {
+			if other.ControlPlane != nil {
+				require.Empty(v.t, other.ControlPlane.StaticPods[1].Changes, "%s before %s accepts it", step, other.Name)
+				require.True(v.t, step.Action == plan.Switch || len(other.ControlPlane.Switch) == 0, "%s before %s has switched", step, other.Name)
+			}
+		}
+		if state.Switch = nil; step.Action == plan.RewriteData {
+			v.cluster.Unrewritten = nil
+		}
 	case plan.UpdateAddon:
 		v.cluster.Addons[0].Changes = nil
 	case plan.RenewCertificates:
@@ -162,6 +179,8 @@ func (v fakeVisit) apply(step plan.Step) {
 }
 
 func (v fakeVisit) Admit(context.Context) error { return v.operate() }
+
+func (v fakeVisit) Settle(context.Context) error { return v.operate() }
 
 func (v fakeVisit) Leave(bool) error { return nil }
 

@@ -3,10 +3,13 @@ package rollout
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/component/kernel"
 	"github.com/kuberefit/kuberefit/internal/component/kubelet"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/rollout/leftover"
 	"github.com/kuberefit/kuberefit/internal/visit"
@@ -29,6 +32,7 @@ type Member struct {
 	Outage     plan.Outage `json:"outage"`
 
 	Kubelet kubelet.Observation `json:"kubelet"`
+	Kernel  kernel.Observation  `json:"kernel,omitzero"`
 	Marks   inventory.Marks     `json:"marks"`
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
@@ -38,6 +42,9 @@ type Member struct {
 	Withdrawn []string         `json:"withdrawn,omitempty"`
 
 	Draining inventory.Draining `json:"draining"`
+	Health   health.Rules       `json:"health,omitzero"`
+	// RequestsCertificate is true when its kubelet begins to ask the cluster for its serving certificate.
+	RequestsCertificate bool `json:"requests_certificate,omitempty"`
 	// ExpectsDrain names a variable that needs the node drained for any work on its kubelet.
 	ExpectsDrain string `json:"expects_drain,omitempty"`
 
@@ -57,6 +64,7 @@ type Member struct {
 // describe adds what only the host and its variables know to what its Node object says.
 func (m Member) describe(n plan.Node, owedHooks string) plan.Node {
 	n = m.Kubelet.Describe(m.Describe(n))
+	n.ReservedPorts = m.Kernel.ReservedPorts
 	if n.CordonOnly = !m.Draining.DrainNodes; m.ExpectsDrain != "" {
 		n.ExpectsDrain = m.ExpectsDrain + " expects a drained node"
 	}
@@ -77,4 +85,12 @@ func (m Member) judgeSlips(n plan.Node) []plan.Finding {
 		withdrawn = append(withdrawn, change.Source)
 	}
 	return inventory.Judge(m.Name, m.Slips, withdrawn)
+}
+
+// forNewProxyMode adds the kernel modules to a node.
+func (m Member) forNewProxyMode(n *plan.Node) []plan.Finding {
+	if n.Modules = m.Kernel.Modules; len(m.Kernel.Lacks) == 0 {
+		return nil
+	}
+	return []plan.Finding{{Check: plan.HostCheck, Node: m.Name, Blocking: true, Message: "kube_proxy_mode needs the kernel modules " + strings.Join(m.Kernel.Lacks, ", ") + ", which cannot be loaded; install them"}}
 }

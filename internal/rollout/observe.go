@@ -11,6 +11,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/component/kernel"
 	"github.com/kuberefit/kuberefit/internal/component/kubelet"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/desired/overlay"
@@ -42,13 +43,13 @@ type Variables struct {
 func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables, patient bool) (*Member, inventory.Host, error) {
 	s, desired := v.Settings, inventory.Host{Parameters: v.Settings.Parameters()}
 	rules, err := s.WindowRules(v.Groups, v.LinearHook)
-	if err := errors.Join(err, s.Check()); err != nil {
+	if err := errors.Join(err, s.Check(), s.CheckSpelling()); err != nil {
 		return nil, desired, err
 	}
 	member := &Member{
 		Host: *machine.Host, InventoryName: v.InventoryName, Wants: s.Version, Steering: s.Steering, Outage: machine.Host.Outage(s.RenewCertificates),
 		Leftovers: v.Leftovers.Asking(), Window: rules, Hooks: HooksOf(s), Slips: v.Overlay.Slips(strings.Fields(v.Unread)),
-		RefusesUntilReady: s.RefuseUntilReady, Draining: s.Draining, ExpectsDrain: s.ExpectsDrain(),
+		RefusesUntilReady: s.RefuseUntilReady, Draining: s.Draining, ExpectsDrain: s.ExpectsDrain(), Health: s.Rules,
 	}
 	if member.Incomplete = len(member.Outage.Expired)+len(member.Outage.Stopped) > 0; member.Incomplete {
 		return member, desired, nil
@@ -74,7 +75,8 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 	if err != nil {
 		return wants, err
 	}
-	m.Identity, m.Marks, m.Unexplained, m.KeyDigest, m.Findings, m.Withdrawn = laid.Wants.Identity, laid.Marks, laid.Unexplained, laid.KeyDigest, laid.Findings, laid.Withdrawn
+	m.Identity, m.Marks, m.Unexplained, m.KeyDigest, m.Withdrawn = laid.Wants.Identity, laid.Marks, laid.Unexplained, laid.KeyDigest, laid.Withdrawn
+	m.Kernel, m.RequestsCertificate = kernel.Own(nil).Observe(ctx, laid.Kernel), preflight.RequestsCertificate(laid)
 	if m.Unrecorded, err = laid.Unrecorded(); err != nil {
 		return wants, err
 	}
@@ -93,7 +95,7 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 			return wants, err
 		}
 	}
-	m.Differences = leftover.Compare(ctx, site)
+	m.Findings, m.Differences = laid.Findings, leftover.Compare(ctx, site)
 	// The planner words those refusals. A failed download would only add to them.
 	if target.Less(m.Program("kubelet").Version) || n != nil && version.CheckUpgrade(n.StoredVersion, target) != nil {
 		return laid.Wants, nil

@@ -3,9 +3,13 @@ package rollout
 import (
 	"context"
 	"errors"
+	"net"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component/backup"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
@@ -49,12 +53,15 @@ func (r *Run) checkedPlan(ctx context.Context, client *kube.Client) (plan.Plan, 
 		return plan.Plan{}, err
 	}
 	draining := map[string]inventory.Draining{}
+	var requesting []string
 	for _, member := range r.Members {
-		draining[member.Name] = member.Draining
+		if draining[member.Name] = member.Draining; member.RequestsCertificate {
+			requesting = append(requesting, member.Name)
+		}
 	}
 	found, err := preflight.Cluster{
 		Client: client, Observed: observed, Plan: draft, Draining: draining, APIServer: manifests[staticpod.APIServer], BackupDir: backup.Dir(node.DefaultState),
-		DrainSeconds: r.drainSeconds,
+		DrainSeconds: r.drainSeconds, Nodes: r.objects, Health: r.Speaker().Health, RequestCertificates: requesting,
 	}.Check(ctx)
 	if err != nil {
 		return plan.Plan{}, err
@@ -63,16 +70,28 @@ func (r *Run) checkedPlan(ctx context.Context, client *kube.Client) (plan.Plan, 
 	return r.Plan(observed)
 }
 
+// checkInventory lets a run go on without a worker that is dead to the cluster too.
 func (r *Run) checkInventory(observed plan.Cluster) []plan.Finding {
 	var found []plan.Finding
-	for _, host := range r.Unreachable {
-		found = append(found, plan.Finding{Check: plan.UnreachableCheck, Node: host, Blocking: true, Message: "Ansible cannot reach it; repair it, or waive this check to go on without it"})
+	members, unreachable, dead := r.byName(), slices.Clone(r.Unreachable), map[string]bool{}
+	for _, object := range r.objects {
+		dead[object.Name] = !drain.NodeReady(object)
 	}
-	members := r.byName()
+	short := func(name string) string { return strings.ToLower(strings.Split(name, ".")[0]) }
 	for _, n := range observed.Nodes {
-		if _, isMember := members[n.Name]; !isMember && !r.Limited && len(r.Unreachable) == 0 && !n.Kubelet.IsZero() {
+		switch _, isMember := members[n.Name]; {
+		case isMember:
+		case dead[n.Name] && n.ControlPlane == nil:
+			unreachable = slices.DeleteFunc(unreachable, func(host string) bool {
+				return host == n.Name || net.ParseIP(host) == nil && short(host) == short(n.Name)
+			})
+			found = append(found, plan.Finding{Check: plan.BrokenCheck, Node: n.Name, Message: "it is not Ready, and is left out of this run; run again when it is back"})
+		case !r.Limited && len(r.Unreachable) == 0 && !n.Kubelet.IsZero():
 			found = append(found, plan.Finding{Check: plan.NodeCheck, Node: n.Name, Message: "the inventory has no host for this Node, so it stays as it is; add one"})
 		}
+	}
+	for _, host := range unreachable {
+		found = append(found, plan.Finding{Check: plan.UnreachableCheck, Node: host, Blocking: true, Message: "Ansible cannot reach it; repair it, or waive this check to go on without it"})
 	}
 	return found
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
+	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -39,7 +41,9 @@ type Run struct {
 	unmarked     map[string]bool
 	placements   map[string]placement
 	drainSeconds map[string]int64
-	schedule     window.Schedule
+	// objects has what the scheduler reads of each Node.
+	objects  []*corev1.Node
+	schedule window.Schedule
 	// alone is true in a cluster of one node.
 	alone bool
 }
@@ -64,6 +68,7 @@ func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.C
 		if own = append(own, seen.Nodes...); i == 0 {
 			observed = seen
 		}
+		observed.Unrewritten = slices.Compact(slices.Sorted(slices.Values(slices.Concat(observed.Unrewritten, seen.Unrewritten))))
 		// A node whose own address is a shared value does not see that the ConfigMap lacks it.
 		for _, change := range seen.Config {
 			if !slices.ContainsFunc(observed.Config, func(known config.Change) bool { return known.Path == change.Path }) {
@@ -76,7 +81,12 @@ func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.C
 	}
 	members := r.byName()
 	r.unmarked, r.placements, r.drainSeconds = map[string]bool{}, map[string]placement{}, map[string]int64{}
+	objects := map[string]*corev1.Node{}
+	defer func() {
+		r.objects = slices.SortedFunc(maps.Values(objects), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	}()
 	observed.Nodes, err = cluster.Survey(ctx, client, own, func(object *corev1.Node, n *plan.Node) error {
+		objects[n.Name] = preflight.Slim(object)
 		member, isMember := members[n.Name]
 		if !isMember {
 			return nil
@@ -119,9 +129,15 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		goal.KeepCertificates = goal.KeepCertificates || member.ControlPlane != nil && member.ControlPlane.KeepCertificates
 	}
 	observed.Nodes, r.alone = slices.Clone(observed.Nodes), len(observed.Nodes) == 1
+	newProxyMode := slices.ContainsFunc(observed.Addons, func(addon plan.Addon) bool {
+		return slices.ContainsFunc(addon.Changes, func(change config.Change) bool { return change.Path == "mode" })
+	})
 	for i, n := range observed.Nodes {
 		if member, isMember := members[n.Name]; isMember {
 			observed.Nodes[i], observed.Findings = member.describe(n, r.placements[n.Name].owedHooks), append(observed.Findings, member.judgeSlips(n)...)
+			if newProxyMode {
+				observed.Findings = append(observed.Findings, member.forNewProxyMode(&observed.Nodes[i])...)
+			}
 		}
 	}
 	// Only a plan can tell which workers have a turn to take.

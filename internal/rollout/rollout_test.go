@@ -54,7 +54,7 @@ Disruption
   cp1, cp2: restart kube-apiserver; no drain
   cp1, cp2: a controller manager or scheduler that leads may also restart while its API server is away
   w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more: restart kubelet; no drain
-  cp1, cp2: a starting API server may answer 403, since refit_refuse_until_ready is not set
+  cp1, cp2: a starting API server may answer 403, since refit_refuse_until_ready is false
 
 Control plane: cp1, cp2
   (cp1) upload-config kubeadm-config: settings changed
@@ -92,8 +92,8 @@ func TestThePreviewSaysWhichAPIServersRefuse(t *testing.T) {
 	preview := run.Preview(planned, run.Rounds(planned))
 	assert.Equal(t, []string{"cp2"}, preview.Refusing)
 	assert.Subset(t, preview.Lines(), []string{
-		"  cp1: a starting API server may answer 403, since refit_refuse_until_ready is not set",
-		"  cp2: a starting API server refuses other hosts until it is ready [refit_refuse_until_ready]",
+		"  cp1: a starting API server may answer 403, since refit_refuse_until_ready is false",
+		"  cp2: a starting API server refuses other hosts until it is ready",
 	})
 }
 

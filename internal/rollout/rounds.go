@@ -27,12 +27,13 @@ type Visit struct {
 
 var titles = map[plan.Pass]string{
 	plan.RepairPass: "Repair the control plane", plan.StagePass: "Stage binaries and images", plan.ProtectPass: "Take a snapshot of etcd", plan.NodesPass: "Update labels and taints",
+	plan.KernelPass: "Prepare the nodes' kernels", plan.EtcdPass: "Prepare etcd for its new version", plan.SwitchPass: "Switch the API servers over", plan.RewritePass: "Rewrite the stored data",
 	plan.ControlPlanePass: "Update the control plane", plan.AddonsPass: "Update the addons", plan.KubeletsPass: "Update the control plane's kubelets",
 }
 
 // Rounds gives each visit of the plan its host, its hooks and its prompts. It adds the writes that are no steps, and no step.
 func (r *Run) Rounds(p plan.Plan) []Round {
-	members, pending, peers := r.byName(), r.pendingDrains(p), r.Peers()
+	members, pending, peers, leaders := r.byName(), r.pendingDrains(p), r.Peers(), firstToLead(p.Steps)
 	shared := slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Action != plan.UploadConfig })
 	var rounds []Round
 	for _, planned := range r.withBookkeeping(p, pending) {
@@ -51,13 +52,16 @@ func (r *Run) Rounds(p plan.Plan) []Round {
 				order.Marks, order.Before = r.marks(pending), r.promptForMarks(each.Steps, members)
 			case plan.ControlPlanePass:
 				// A node whose own address is a shared value leaves its upload to the next.
-				order.Shared = shared
+				order.Shared, order.Leads = shared, leaders[each.Node]
 				order.Before, order.After = member.waits("update the control plane on "+member.InventoryName, "go on; the control plane on "+member.InventoryName+" is updated, and the node is NOT drained")
+			case plan.EtcdPass, plan.SwitchPass:
+				order.Before, _ = member.waits("restart the API server on "+member.InventoryName, "")
 			case plan.AddonsPass:
 				order.Before, _ = member.waits("roll the addons on every node", "")
 			case plan.KubeletsPass:
 				order.Before, order.After = member.waits("update "+member.InventoryName, "release "+member.InventoryName)
 				order.InPlace, order.CordonOnly = r.Steering.SkipsDrains() || r.alone, !member.Draining.DrainNodes
+				order.EvictsUnmanaged = slices.Contains(r.Steering.Waived(), plan.UnmanagedPodCheck)
 				order.Drain, order.Pending, order.Hooks = member.Draining.Options(), pending[member.Name], r.hooksOf(member, each)
 			}
 			if planned.Pace == plan.Window && r.schedule.Lockstep == "" {
@@ -121,7 +125,7 @@ func (r *Run) Peers() (endpoints []string) {
 }
 
 func (m Member) order(pass plan.Pass, p plan.Plan, peers []string) visit.Order {
-	return visit.Order{Work: component.Work{Pass: pass, Target: p.To, Peers: peers, Timeout: m.Steering.Timeout}, ControlPlane: m.APIEndpoint != ""}
+	return visit.Order{Work: component.Work{Pass: pass, Target: p.To, Peers: peers, Timeout: m.Steering.Timeout, Health: m.Health}, ControlPlane: m.APIEndpoint != ""}
 }
 
 func (m Member) waits(next, then string) (before, after visit.Wait) {

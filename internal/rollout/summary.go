@@ -57,8 +57,8 @@ func (p Preview) headline() string {
 }
 
 func (p Preview) sections() []section {
-	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(append(disruption(p.Steps), p.startingAPIServers()...))}}
-	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass} {
+	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(slices.Concat(disruption(p.Steps), describeLeaders(p.Steps), p.startingAPIServers()))}}
+	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.KernelPass, plan.EtcdPass, plan.ControlPlanePass, plan.SwitchPass, plan.RewritePass, plan.AddonsPass, plan.KubeletsPass} {
 		sections = append(sections, fold(p.Steps, pass))
 	}
 	var drift tally

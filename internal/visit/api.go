@@ -5,14 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component"
 	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/visit/lock"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
@@ -37,6 +42,8 @@ type API struct {
 	// Abandoned reports whether the controller is gone.
 	Abandoned func() bool
 	Warn      func(format string, args ...any)
+	// Workloads is what the visit's earlier calls have recorded, and this one adds to.
+	Workloads health.Workloads
 
 	client *kube.Client
 }
@@ -63,24 +70,69 @@ func (a *API) Admit(ctx context.Context) error {
 	case err != nil:
 		return err
 	case a.Ticket.Host != "":
-		return a.awaitTurn(ctx, target)
+		err = a.awaitTurn(ctx, target)
 	case a.ControlPlane && a.Node != "" && (plan.DisruptionOf(a.Steps...) != plan.NoDisruption || len(a.Hooks[BeforeUncordon]) > 0):
-		return a.Own.AwaitPeers(ctx, a.client)
+		err = a.Own.AwaitPeers(ctx, a.client)
 	}
-	return nil
+	if err != nil || !a.disturbsPods() {
+		return err
+	}
+	if !a.ControlPlane && !a.Health.Waives("logs") {
+		_ = health.AllowLogs(ctx, a.client, a.Node) // The worker says so if it cannot read them.
+	}
+	return a.Workloads.Record(ctx, a.client, a.Health, nil)
+}
+
+// Settle implements [Cluster]. There is nothing to undo by then: the node has passed its own checks, and is uncordoned.
+func (a *API) Settle(ctx context.Context) error {
+	_, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	if !a.ControlPlane {
+		_ = health.RevokeLogs(ctx, a.client, a.Node) // What stays goes with the lock.
+	}
+	gate := &health.Gate{Rules: a.Health, Node: a.Node, Timeout: a.Timeout, Warn: a.Warn}
+	gate.KeepWorkloads(a.client, a.Workloads)
+	return gate.Require(ctx)
+}
+
+// awayPods returns those that the visit evicts, and those with a readiness probe, which a starting kubelet takes for unready.
+func (a *API) awayPods(ctx context.Context, target drain.Node) ([]corev1.Pod, error) {
+	if !a.disturbsPods() {
+		return nil, nil
+	}
+	pods, err := target.Pods(ctx)
+	evicts, _ := labels.Parse(a.Order.Drain.PodSelector) // The host has checked it.
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		evicted := a.has(plan.Drain) && drain.Movable(&pod) && evicts.Matches(labels.Set(pod.Labels))
+		return !evicted && !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.ReadinessProbe != nil })
+	}), err
+}
+
+// beforeEviction keeps a pod that has come since the plan from being lost, and records the others' workloads.
+func (a *API) beforeEviction(ctx context.Context, target drain.Node) error {
+	pods, err := target.Evictable(ctx, a.Order.Drain.PodSelector)
+	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return drain.Unmanaged(&pod) }); i >= 0 && !a.EvictsUnmanaged {
+		return fmt.Errorf("pod %s/%s has no controller, so the drain of %s would delete it for good; remove it, or waive %s", pods[i].Namespace, pods[i].Name, a.Node, plan.UnmanagedPodCheck)
+	}
+	// Pods that can only run here do not come back to a node that stays cordoned.
+	if err != nil || !a.has(plan.Uncordon) {
+		return err
+	}
+	return a.Workloads.Record(ctx, a.client, a.Health, pods)
 }
 
 // awaitTurn claims the budgets that the node's pods are under now, since earlier drains may have brought it others.
 func (a *API) awaitTurn(ctx context.Context, target drain.Node) error {
 	ticket, file := a.Ticket, window.FileOf(a.Run)
-	if a.has(plan.Drain) {
-		demands, err := target.Demands(ctx, a.Order.Drain.PodSelector)
-		if err != nil {
-			return err
-		}
-		for _, demand := range demands {
-			ticket.Claims = append(ticket.Claims, window.Claim{Name: "budget " + demand.Namespace + "/" + demand.Name, Amount: demand.Pods, Limit: demand.Spare})
-		}
+	pods, errPods := a.awayPods(ctx, target)
+	demands, err := target.Demands(ctx, pods)
+	if err := errors.Join(errPods, err); err != nil {
+		return err
+	}
+	for _, demand := range demands {
+		ticket.Claims = append(ticket.Claims, window.Claim{Name: "budget " + demand.Namespace + "/" + demand.Name, Amount: demand.Pods, Limit: demand.Spare})
 	}
 	q, err := file.Update(func(q *window.Queue) { q.Fail(a.Lost...); q.Join(ticket) })
 	if err == nil {
@@ -115,6 +167,8 @@ func (a *API) Drain(ctx context.Context) error {
 	options := a.Order.Drain
 	if !a.has(plan.Drain) {
 		options.Policies = nil
+	} else if err := a.beforeEviction(ctx, target); err != nil {
+		return err
 	}
 	change, _, err := target.Empty(watched, options, a.Warn)
 	if err != nil && a.Pending && !change.After.Cordoned {

@@ -39,6 +39,8 @@ type Order struct {
 	Shared []plan.Step `json:"shared,omitempty"`
 
 	Drain drain.Options `json:"drain,omitzero"`
+	// EvictsUnmanaged is true when the drain may delete a pod that no controller would bring back.
+	EvictsUnmanaged bool `json:"evicts_unmanaged,omitempty"`
 	// Pending is true when the node has the taint of a drain to come.
 	Pending bool `json:"pending,omitempty"`
 	// Ticket is a worker's place in the window.
@@ -62,6 +64,7 @@ const (
 	PauseAfter   Part = "pause-after"
 	OweLastHooks Part = "owe-last-hooks"
 	Uncordon     Part = "uncordon"
+	Settle       Part = "settle"
 	Leave        Part = "leave"
 	Abandon      Part = "abandon"
 )
@@ -86,7 +89,7 @@ func (o Order) Calls() []Call {
 
 	s.onHost(Check, disruption == plan.DrainDisruption)
 	// A repair may be what brings the API back.
-	s.onAPI(Admit, o.Pass != plan.RepairPass && (o.ControlPlane || o.Pass != plan.StagePass))
+	s.onAPI(Admit, o.Pass != plan.RepairPass && (o.ControlPlane || o.Pass != plan.StagePass && o.Pass != plan.KernelPass))
 	s.hooks(BeforeWorkers)
 	s.wait(o.Before, PauseBefore)
 	s.hooks(BeforeDrain)
@@ -100,6 +103,7 @@ func (o Order) Calls() []Call {
 	s.onAPI(OweLastHooks, len(o.Hooks[BeforeUncordon]) > 0 && len(o.Hooks[AfterUncordon]) > 0)
 	s.onAPI(Uncordon, o.has(plan.Uncordon))
 	s.hooks(AfterUncordon)
+	s.onAPI(Settle, o.disturbsPods())
 	s.onAPI(Leave, owes || o.Ticket.Host != "" || o.has(plan.RunHooks) || s.calls[len(s.calls)-1].interrupted())
 
 	for i, call := range s.calls {
@@ -163,6 +167,11 @@ func (o Order) only(actions ...plan.Action) []plan.Step {
 
 func (o Order) has(action plan.Action) bool { return len(o.only(action)) > 0 }
 
+// disturbsPods reports whether the node's pods are evicted, or go unready for a moment.
+func (o Order) disturbsPods() bool {
+	return o.Pass == plan.KubeletsPass && plan.DisruptionOf(o.Steps...) != plan.NoDisruption
+}
+
 // owesHooks reports whether hooks follow the change, so that the Node must note them until they have run.
 func (o Order) owesHooks() bool { return len(o.Hooks[BeforeUncordon])+len(o.Hooks[AfterUncordon]) > 0 }
 
@@ -204,6 +213,8 @@ func (o Order) title(parts []Part) string {
 		return "record which settings the variables own"
 	case parts[0] == Check:
 		return "compare with the plan"
+	case parts[0] == Settle:
+		return "wait for the workloads"
 	case parts[0] == Admit:
 		return "wait until it may start"
 	}

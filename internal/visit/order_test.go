@@ -37,16 +37,16 @@ func sketch(o Order) string {
 func TestTheSequence(t *testing.T) {
 	worker := orderOf(plan.KubeletsPass, drained...)
 	worker.Ticket = window.Ticket{Host: "n"}
-	assert.Equal(t, "host[check] | api[admit drain] | host[apply] | api[uncordon leave]", sketch(worker))
+	assert.Equal(t, "host[check] | api[admit drain] | host[apply] | api[uncordon settle leave]", sketch(worker))
 	assert.Equal(t, "host[apply]", sketch(orderOf(plan.StagePass, plan.Step{Action: plan.Stage})))
 
 	own := orderOf(plan.KubeletsPass, drained...)
 	own.ControlPlane = true
-	assert.Equal(t, "host[check admit drain apply uncordon]", sketch(own))
+	assert.Equal(t, "host[check admit drain apply uncordon settle]", sketch(own))
 
 	own.Hooks = Hooks{BeforeDrain: {"a"}, WhileDrained: {"b"}, BeforeUncordon: {"c"}, AfterUncordon: {"d"}}
 	own.Before, own.After = Wait{Pause: time.Second}, Wait{Prompt: "ask;"}
-	assert.Equal(t, "host[check admit pause-before] a | host[drain owe-hooks] b | host[apply] ask;c | host[owe-last-hooks uncordon] d | host[leave]", sketch(own),
+	assert.Equal(t, "host[check admit pause-before] a | host[drain owe-hooks] b | host[apply] ask;c | host[owe-last-hooks uncordon] d | host[settle leave]", sketch(own),
 		"the peers' health is checked before any hook")
 }
 

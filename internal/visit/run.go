@@ -28,6 +28,8 @@ type Cluster interface {
 	// Owe notes on the Node the point from which its hooks have yet to run, or with "" that none has.
 	Owe(ctx context.Context, point string) error
 	Uncordon(ctx context.Context) error
+	// Settle waits until the evicted pods have their replacements, and the watched workloads their pods.
+	Settle(ctx context.Context) error
 	// Leave makes room in the window.
 	Leave(failed bool) error
 }
@@ -90,6 +92,8 @@ func (r *Runner) run(ctx context.Context, part Part) error {
 		return r.Cluster.Owe(ctx, AfterUncordon)
 	case Uncordon:
 		return r.finish(r.Cluster.Uncordon(ctx), plan.Uncordon)
+	case Settle:
+		return r.Cluster.Settle(ctx)
 	case Leave:
 		if r.has(plan.RunHooks) || r.owesHooks() {
 			if err := r.finish(r.Cluster.Owe(ctx, ""), plan.RunHooks); err != nil {

@@ -32,8 +32,11 @@ func Build(cluster Cluster, goal Goal) Plan {
 		p.stage(complete)
 		p.protect()
 		p.marks()
+		p.kernels()
 	}
+	p.prepareEtcd()
 	p.controlPlane()
+	p.switchOver()
 	if complete {
 		p.addons()
 	}
@@ -104,7 +107,13 @@ func (p *planner) apiServersLeftBehind() []string {
 
 func (p *planner) selected() []Node { return slices.Concat(p.controlPlanes, p.workers) }
 
-func (p *planner) skips(pass Pass) bool { return slices.Contains(p.goal.Skip, pass) }
+// skips takes the passes around the control plane's for parts of it.
+func (p *planner) skips(pass Pass) bool {
+	if pass == EtcdPass || pass == SwitchPass || pass == RewritePass {
+		pass = ControlPlanePass
+	}
+	return slices.Contains(p.goal.Skip, pass)
+}
 
 func (p *planner) add(step Step, pace Pace) {
 	if !p.skips(step.Pass) {
@@ -130,6 +139,17 @@ func (p *planner) marks() {
 		}
 		if len(node.Taints) > 0 {
 			p.add(Step{Pass: NodesPass, Action: Taint, Node: node.Name, Reason: "taints changed", Changes: node.Taints}, AllAtOnce)
+		}
+	}
+}
+
+func (p *planner) kernels() {
+	for _, node := range p.selected() {
+		if len(node.Modules) > 0 && !p.skips(AddonsPass) {
+			p.add(Step{Pass: KernelPass, Action: LoadModules, Node: node.Name, Reason: "kube-proxy's new mode needs them, now and after a boot", Changes: node.Modules}, AllAtOnce)
+		}
+		if len(node.ReservedPorts) > 0 && (!p.skips(ControlPlanePass) || !p.skips(KubeletsPass)) {
+			p.add(Step{Pass: KernelPass, Action: ReservePorts, Node: node.Name, Reason: "outgoing connections must not take a NodePort", Changes: node.ReservedPorts}, AllAtOnce)
 		}
 	}
 }
@@ -160,7 +180,7 @@ func (p *planner) stage(complete bool) {
 		}
 	}
 	for _, node := range p.selected() {
-		images := addonImages
+		images := slices.Concat(addonImages, node.Images)
 		if node.ControlPlane != nil {
 			images = slices.Concat(node.ControlPlane.Images, images)
 		}

@@ -12,6 +12,11 @@ const (
 	apiServer = "kube-apiserver"
 )
 
+const readsFile = "it reads "
+
+// ReadsChangedFile reports whether a restart is for a file that the plan writes.
+func (s Step) ReadsChangedFile() bool { return strings.HasPrefix(s.Reason, readsFile) }
+
 // startOrder puts each component after the one that it depends on.
 var startOrder = []string{etcd, apiServer, "kube-controller-manager", "kube-scheduler", "kube-vip"}
 
@@ -90,7 +95,7 @@ func restarts(state *ControlPlane, renewed bool) []Step {
 		case len(pod.Changes) > 0:
 			step.Reason = "its manifest changes"
 		case read >= 0:
-			step.Reason = "it reads " + state.Files[read].Path
+			step.Reason = readsFile + state.Files[read].Path
 		case pod.Stale != "":
 			step.Reason = pod.Stale
 		case renewed && pod.Name != etcd: // etcd reads its certificates at each handshake.

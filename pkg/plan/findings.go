@@ -33,6 +33,9 @@ const (
 	// VariableCheck refuses a variable that cannot be evaluated, and warns of one that has no effect.
 	VariableCheck Check = "variable"
 
+	// LimitCheck refuses to leave an API server out of a change that all must share.
+	LimitCheck Check = "limit"
+
 	// The rest need more than the planner sees. They reach it in [Cluster.Findings].
 
 	// UnreachableCheck refuses a host that cannot be reached.
@@ -47,6 +50,12 @@ const (
 	RemovedAPICheck Check = "removed-api"
 	// DrainCheck refuses a drain that could never finish.
 	DrainCheck Check = "drain"
+	// UnmanagedPodCheck refuses to evict a pod that no controller would bring back.
+	UnmanagedPodCheck Check = "unmanaged-pod"
+	// EndpointCheck refuses a new issuer, webhook or name server that does not answer, and certificate requests that nothing would approve.
+	EndpointCheck Check = "endpoint"
+	// BrokenCheck lists what does not work before the run. It refuses nothing.
+	BrokenCheck Check = "already-broken"
 	// DiskCheck refuses a node without room.
 	DiskCheck Check = "disk"
 	// ClockCheck refuses a node whose clock is off.
@@ -105,6 +114,7 @@ func (p *planner) check() {
 		p.checkLimit()
 	}
 	p.checkHealth()
+	p.checkSharedChanges()
 	for _, node := range p.controlPlanes {
 		p.checkControlPlane(node.Name, node.ControlPlane)
 	}
@@ -178,7 +188,7 @@ func (p *planner) checkLimit() {
 func (p *planner) checkHealth() {
 	disturbed := slices.IndexFunc(p.controlPlanes, func(node Node) bool {
 		state := node.ControlPlane
-		return !p.skips(ControlPlanePass) && len(restarts(state, p.renewalReason(state, state.Version != p.goal.Version) != "")) > 0 ||
+		return !p.skips(ControlPlanePass) && len(restarts(state, p.renewalReason(state, state.Version != p.goal.Version) != ""))+len(state.Switch) > 0 ||
 			!p.goal.ControlPlaneOnly && !p.skips(KubeletsPass) && p.replacesKubelet(node)
 	})
 	for _, node := range p.cluster.Nodes {
@@ -201,8 +211,8 @@ func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 	if !state.Etcd.IsZero() && state.Etcd.Minor() < state.EtcdTarget.Minor() {
 		if err := version.CheckUpgrade(state.Etcd, state.EtcdTarget); err != nil {
 			p.refuse(EtcdCheck, name, "etcd: %v", err)
-		} else if floor := EtcdPrerequisite(state.EtcdTarget); state.Etcd.Less(floor) {
-			p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first; set etcd_version to that for one run", state.Etcd, state.EtcdTarget, floor)
+		} else if floor := EtcdPrerequisite(state.EtcdTarget); state.Etcd.Less(floor) && len(state.EtcdPatch) == 0 {
+			p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first", state.Etcd, state.EtcdTarget, floor)
 		}
 	}
 	if state.ExternalCA {

@@ -29,6 +29,9 @@ func (p *planner) kubelets() {
 		}
 		cordons := reason != "" && len(p.cluster.Nodes) > 1 && !p.goal.KeepSchedulable
 
+		if node.RejectsPods && (!cordons || p.goal.CordonOnly || node.CordonOnly) && !p.skips(KubeletsPass) {
+			p.refuse(DrainCheck, node.Name, "the kubelet would end pods when it restarts (%s), and the node is not drained; move those pods first", node.DrainReason)
+		}
 		switch {
 		case cordons && (p.goal.CordonOnly || node.CordonOnly):
 			add(Step{Action: CordonNode, Reason: reason + "; draining is switched off"})
@@ -54,7 +57,7 @@ func (p *planner) kubelets() {
 		case node.KubeletStale != "":
 			add(Step{Action: RestartKubelet, Reason: node.KubeletStale, Restarts: []string{"kubelet"}})
 		}
-		if node.Cordon == OwnCordon || cordons && node.Cordon != OperatorCordon {
+		if node.Cordon == OwnCordon || node.OutOfLoadBalancers || cordons && node.Cordon != OperatorCordon {
 			add(Step{Action: Uncordon, Reason: "the node is done"})
 		}
 		if node.OwesHooks {

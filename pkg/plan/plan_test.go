@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -94,4 +95,20 @@ func TestOnlyNodeIsWarnedOf(t *testing.T) {
 	planned := plan.Build(newCluster(1, 0, next), plan.Goal{Version: next})
 	assert.NoError(t, planned.Err())
 	assert.Regexp(t, "not drained.*the only API server", fmt.Sprint(planned.Findings))
+}
+
+func TestWhatAPIServersShareIsRefusedUnderALimit(t *testing.T) {
+	for flag, refused := range map[string]bool{"--api-audiences": true, "--event-ttl": false} {
+		cluster := newCluster(2, 0, old)
+		cluster.Nodes[0].ControlPlane.StaticPods[1].Changes = []config.Change{{Path: flag, After: "new"}}
+		assert.NoError(t, plan.Build(cluster, plan.Goal{}).Err())
+		assert.Equal(t, refused, plan.Build(cluster, plan.Goal{Nodes: []string{"cp1"}}).Err() != nil, flag)
+	}
+}
+
+func TestPodsThatAKubeletWouldEndNeedADrain(t *testing.T) {
+	cluster := newCluster(1, 1, old)
+	cluster.Nodes[1].KubeletSettings, cluster.Nodes[1].DrainReason, cluster.Nodes[1].RejectsPods = differs, "too many", true
+	assert.NoError(t, plan.Build(cluster, plan.Goal{}).Err())
+	assert.ErrorContains(t, plan.Build(cluster, plan.Goal{CordonOnly: true}).Err(), "w1: the kubelet would end pods when it restarts (too many)")
 }

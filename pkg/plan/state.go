@@ -16,6 +16,8 @@ type Cluster struct {
 	KubeletConfig []config.Change `json:"kubelet_config,omitempty"`
 	// Addons holds only those that kubeadm owns.
 	Addons []Addon `json:"addons,omitempty"`
+	// Unrewritten names the resources whose stored objects are, or will be, behind the encryption key that API servers write with.
+	Unrewritten []string `json:"unrewritten,omitempty"`
 	// Nodes holds every node, since skew involves those outside [Goal.Nodes] too.
 	Nodes []Node `json:"nodes,omitempty"`
 	// Findings are what observation itself found. They join the plan's, and [Goal.Waive] applies to them.
@@ -51,6 +53,13 @@ type Node struct {
 	// KubeadmKubelet is true when the kubelet reads the files that kubeadm writes. Kubespray's does not.
 	KubeadmKubelet bool   `json:"kubeadm_kubelet,omitempty"`
 	Cordon         Cordon `json:"cordon,omitempty"`
+	// OutOfLoadBalancers is true while the node has the label that comes with our cordon, which may outlast it.
+	OutOfLoadBalancers bool `json:"out_of_load_balancers,omitempty"`
+	// Images are those that any pod needs, and the node lacks.
+	Images []string `json:"images,omitempty"`
+	// Modules are the kernel modules to load for a new mode of kube-proxy, and ReservedPorts what must change for the NodePort range.
+	Modules       []config.Change `json:"modules,omitempty"`
+	ReservedPorts []config.Change `json:"reserved_ports,omitempty"`
 	// Labels and Taints are what must change on the Node.
 	Labels []config.Change `json:"labels,omitempty"`
 	Taints []config.Change `json:"taints,omitempty"`
@@ -60,6 +69,8 @@ type Node struct {
 	KubeletStale string `json:"kubelet_stale,omitempty"`
 	// DrainReason says why pods cannot stay through the change of settings, and is empty when they can.
 	DrainReason string `json:"drain_reason,omitempty"`
+	// RejectsPods is true when, for that reason, a starting kubelet would end some of them.
+	RejectsPods bool `json:"rejects_pods,omitempty"`
 	// ExpectsDrain says why any work on the kubelet or the binaries needs a drain, such as a hook that may reboot the node.
 	ExpectsDrain string `json:"expects_drain,omitempty"`
 	// OwesHooks is true when an earlier run changed the node and did not get through its hooks.
@@ -91,6 +102,13 @@ type ControlPlane struct {
 	// Etcd and EtcdTarget are the present and the wanted version of a stacked etcd.
 	Etcd       version.Version `json:"etcd,omitzero"`
 	EtcdTarget version.Version `json:"etcd_target,omitzero"`
+	// EtcdPatch is the change of image by which it first gets the release of [EtcdPrerequisite].
+	EtcdPatch []config.Change `json:"etcd_patch,omitempty"`
+	// OldRaftLog is true when the member would replay entries that the wanted version cannot read.
+	OldRaftLog bool `json:"old_raft_log,omitempty"`
+	// Switch is what the API server starts to produce only once every other accepts it, such as a new key's data or a new issuer's tokens.
+	// StaticPods and Files then lead to the state before that.
+	Switch []config.Change `json:"switch,omitempty"`
 	// Images are those that the node needs and does not have.
 	Images []string `json:"images,omitempty"`
 	// ExpiringCertificates names the certificates that are due for renewal.

@@ -17,7 +17,11 @@ const (
 	StagePass        Pass = "stage"
 	ProtectPass      Pass = "protect"
 	NodesPass        Pass = "nodes"
+	KernelPass       Pass = "kernel"
+	EtcdPass         Pass = "etcd"
 	ControlPlanePass Pass = "control-plane"
+	SwitchPass       Pass = "switch"
+	RewritePass      Pass = "rewrite"
 	AddonsPass       Pass = "addons"
 	KubeletsPass     Pass = "kubelets"
 )
@@ -33,6 +37,10 @@ const (
 	SnapshotEtcd        Action = "snapshot-etcd"
 	Label               Action = "label"
 	Taint               Action = "taint"
+	LoadModules         Action = "load-modules"
+	ReservePorts        Action = "reserve-ports"
+	PatchEtcd           Action = "patch-etcd"
+	SnapshotRaft        Action = "snapshot-raft"
 	UploadConfig        Action = "upload-config"
 	CheckUpgrade        Action = "check-upgrade"
 	RenewCertificates   Action = "renew-certificates"
@@ -43,6 +51,8 @@ const (
 	UpgradeApply        Action = "upgrade-apply"
 	UpgradeNode         Action = "upgrade-node"
 	WriteConfigFile     Action = "write-config-file"
+	Switch              Action = "switch"
+	RewriteData         Action = "rewrite-data"
 	UpdateAddon         Action = "update-addon"
 	CordonNode          Action = "cordon"
 	Drain               Action = "drain"
@@ -58,7 +68,7 @@ const (
 type Step struct {
 	Pass   Pass   `json:"pass"`
 	Action Action `json:"action"`
-	// Node is where the step runs. It is empty for an addon and for the snapshot.
+	// Node is where the step runs. It is empty for an addon, the snapshot and the rewriting of stored data.
 	Node string `json:"node,omitempty"`
 	// Subject is the component, ConfigMap, file or addon, for actions that have several.
 	Subject string          `json:"subject,omitempty"`

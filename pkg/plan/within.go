@@ -25,7 +25,7 @@ func (e Excess) String() string {
 }
 
 // tidying lists the actions that change no setting and stop nothing, and that an interrupted plan may leave to do.
-var tidying = []Action{RenewExpired, Start, Stage, SnapshotEtcd, CheckUpgrade, RunHooks, Uncordon}
+var tidying = []Action{RenewExpired, Start, Stage, SnapshotEtcd, SnapshotRaft, CheckUpgrade, RunHooks, Uncordon}
 
 // Beyond returns what the remaining steps would change or disturb that the planned ones do not. It returns nothing for
 // what an interruption leaves of a plan, even where another node now goes first. Two secrets cannot be told apart.

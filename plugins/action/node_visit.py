@@ -22,6 +22,7 @@ class ActionModule(Launcher):
             "run_id": run.get("id"),
             "lost": sorted(set(own["ansible_play_hosts_all"]) - set(own["ansible_play_hosts"])),
             "attempts": visit.get("attempts", 0),
+            "workloads": visit.get("workloads"),
         }
         if self._task.delegate_to != host:
             self._share_connections(run.get("id"), visit["rank"])
@@ -41,6 +42,7 @@ class ActionModule(Launcher):
         answer = self.reach("node_visit", options | sealed | {"parts": call["parts"]})
 
         visit["done"] += answer.pop("done", None) or []
+        visit["workloads"] = answer.pop("workloads", options["workloads"])
         waiting, visit["stopped"] = answer.pop("waiting", False), answer.pop("stopped", False)
         if answer.pop("away", False) and not call["delegated"]:
             state.write({"unreachable": True}, "host", host)

@@ -50,7 +50,8 @@ class Binaries:
         return self._build_root / _sources_digest()
 
     def find(self, arch: str) -> Binary | None:
-        return _load(DIST, arch) or _load(self._build_dir, arch)
+        # Naming the build directory reads every source, which each task for each host would pay for.
+        return _load(DIST, arch) or (_load(self._build_dir, arch) if self._build_root.is_dir() else None)
 
     def find_or_build(self, arch: str, announce: Callable[[str], None]) -> Binary:
         if found := self.find(arch):

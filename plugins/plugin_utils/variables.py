@@ -17,6 +17,7 @@ from .kubespray import checksums, mirrors_in_cluster
 # The names that the modules read, and Kubespray's defaults: go test ./internal/desired/inventory -update
 WANTED = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 
+LEFTOVER = re.compile(WANTED["leftovers"])
 PASSWORD_LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*['"](?:ansible\.\w+\.)?password['"]""")
 TEMPLATE = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 NAME = re.compile(r"[A-Za-z_]\w*")
@@ -64,7 +65,7 @@ class Variables:
         }
         self._used = "\n".join(self._sources)
 
-        names = set(filter(re.compile(WANTED["leftovers"]).fullmatch, own))
+        names = set(filter(LEFTOVER.fullmatch, own))
         values = self._evaluate_all(names)
         self.options["leftovers"] = {name: sketch(values.get(name, [name])) for name in names}
         read = ours.union(WANTED["settings"], WANTED["overlay"], names)

@@ -83,6 +83,7 @@ func TestComponentsJudgeTheirSettings(t *testing.T) {
 			"kube_apiserver_admission_event_rate_limits": vars{"all": vars{"type": "Server", "qps": 50, "burst": 100}},
 			"kube_webhook_token_auth":                    true, "kube_webhook_token_auth_url": "https://webhook.example", "kube_apiserver_use_authorization_config_file": true,
 			"etcd_election_timeout": 4000, "kube_controller_manager_leader_elect_renew_deadline": "12s", "kube_scheduler_leader_elect_lease_duration": "20s", "kube_proxy_sync_period": "45s",
+			"refit_waive": "endpoint",
 		}
 		for _, release := range []string{c.Spec.From, c.Spec.To} {
 			good["kube_version"] = release

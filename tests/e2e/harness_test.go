@@ -86,12 +86,38 @@ func (c cluster) nodes() (all, controlPlanes []string) {
 // set adds variables to the inventory, over the lab's own and in place of those of an earlier call.
 func (c cluster) set(variables vars) {
 	c.t.Helper()
-	text, err := json.Marshal(variables)
-	require.NoError(c.t, err)
-	dir := filepath.Join(c.Inventory(), "group_vars", "k8s_cluster")
-	require.NoError(c.t, os.MkdirAll(dir, 0o755))
-	require.NoError(c.t, os.WriteFile(filepath.Join(dir, "zz-test.yml"), text, 0o644))
+	files := map[string]vars{"group_vars/k8s_cluster": {}}
+	all, _ := c.nodes()
+	for _, node := range all {
+		files["host_vars/"+node] = vars{}
+	}
+	for name, value := range variables {
+		if own, isOwn := value.(hostValue); isOwn {
+			files["host_vars/"+own.host][name] = own.value
+		} else {
+			files["group_vars/k8s_cluster"][name] = value
+		}
+	}
+	for dir, content := range files {
+		text, err := json.Marshal(content)
+		dir = filepath.Join(c.Inventory(), dir)
+		// Beside a directory, Ansible would pass over a file that another test has written for the host.
+		if err = errors.Join(err, os.RemoveAll(dir+"/zz-test.yml")); len(content) > 0 {
+			err = errors.Join(err, os.MkdirAll(dir, 0o755), os.WriteFile(dir+"/zz-test.yml", text, 0o644))
+		} else {
+			_ = os.Remove(dir) // It stays if it has other files.
+		}
+		require.NoError(c.t, err)
+	}
 }
+
+type hostValue struct {
+	host  string
+	value any
+}
+
+// only gives a variable a value on one host.
+func only(host string, value any) hostValue { return hostValue{host, value} }
 
 // watch reports what happened to the cluster while run ran.
 func (c cluster) watch(run func()) lab.Report {
@@ -106,9 +132,9 @@ func (c cluster) watch(run func()) lab.Report {
 }
 
 // failedRequests reports those of a client that read and wrote while run ran.
-func (c cluster) failedRequests(run func()) []lab.FailedRequest {
+func (c cluster) failedRequests(run func(), endpoints ...string) []lab.FailedRequest {
 	c.t.Helper()
-	traffic, err := c.SendTraffic(c.t.Context())
+	traffic, err := c.SendTraffic(c.t.Context(), endpoints...)
 	require.NoError(c.t, err)
 	defer traffic.Stop()
 	run()

@@ -91,7 +91,7 @@ func TestFaultsThatInterrupt(t *testing.T) {
 	}
 	c.set(vars{
 		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "refit_backups_kept": 2, "kube_image_repo": "mirror.lab.test",
-		"refit_refuse_until_ready": true, "kube_api_anonymous_auth": false, "kubeadm_patches": []vars{{"target": lab.APIServer, "type": "json", "patch": probes}},
+		"kube_api_anonymous_auth": false, "kubeadm_patches": []vars{{"target": lab.APIServer, "type": "json", "patch": probes}},
 	})
 	c.kubectl("cordon cp3")
 	c.makeLeader("cp3")
@@ -165,7 +165,6 @@ func TestFaultsOnIPv6(t *testing.T) {
 	c := start(t, lab.Spec{Layout: lab.Kubeadm, IPv6: true})
 	c.set(vars{
 		"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": c.Spec.BaseURL(), "supplementary_addresses_in_ssl_keys": []string{"fd77::99"},
-		"refit_refuse_until_ready": true,
 	})
 	require.Error(t, c.interrupt("cp2", etcdIsParked, killModule).err)
 	c.dropLock()

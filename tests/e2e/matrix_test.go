@@ -14,7 +14,7 @@ import (
 
 // hops takes etcd to the patch release that each of its minor versions needs first.
 var hops = []struct{ kubernetes, etcd string }{
-	{"1.30.3", "3.5.21"}, {"1.31.4", "3.5.21"}, {"1.32.3", "3.5.21"}, {"1.33.4", "3.5.30"},
+	{"1.30.3", "3.5.21"}, {"1.31.4", "3.5.21"}, {"1.32.3", "3.5.21"}, {"1.33.4", "3.5.32"},
 	{"1.34.3", "3.6.5"}, {"1.35.12", "3.6.5"}, {"1.36.8", "3.6.12"}, {"1.37.3", "3.7.0"},
 }
 
@@ -34,10 +34,7 @@ func TestMatrix(t *testing.T) {
 			if hop.kubernetes >= "1.35" { // The lab's machine may have cgroup v1.
 				variables = with(variables, vars{"kubelet_fail_cgroup_v1": false, "kubeadm_ignore_preflight_errors": []string{"SystemVerification"}})
 			}
-			if hop.kubernetes >= "1.36" { // etcd 3.7 cannot replay all that 3.5 logged, so a snapshot must come between them.
-				variables["etcd_snapshot_count"] = 100
-			}
-			c.set(with(variables, vars{"refit_refuse_until_ready": true}))
+			c.set(variables)
 			var run outcome
 			var report lab.Report
 			assert.Empty(t, c.failedRequests(func() { report = c.watch(func() { run = c.playbook() }) }))

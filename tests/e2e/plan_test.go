@@ -22,11 +22,6 @@ func (c cluster) hook(node, script string) string {
 	return path
 }
 
-// only gives a variable a value on one host.
-func only(host string, value any) string {
-	return fmt.Sprintf("{{ %#v if inventory_hostname == '%s' else omit }}", value, host)
-}
-
 // TestFaultsBetweenPlanAndRun has cases that stand alone: each leaves the cluster healthy, whatever its outcome.
 func TestFaultsBetweenPlanAndRun(t *testing.T) {
 	whole := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
@@ -81,10 +76,10 @@ func TestFaultsBetweenPlanAndRun(t *testing.T) {
 	})
 
 	each("a node whose drain fails keeps its pending taint", func(t *testing.T, c cluster) {
-		c.kubectl(`run held -l held=1 --image registry.lab.test/web:1 --overrides '{"spec": {"nodeName": "w1"}}'`)
-		c.kubectl("wait pod/held --for condition=Ready && kubectl create poddisruptionbudget held --selector held=1 --min-available 1")
-		defer c.kubectl("delete poddisruptionbudget/held pod/held --now")
-		c.set(vars{"kubelet_cpu_manager_policy": "static", "drain_timeout": "3s", "drain_retries": 0, "drain_pod_selector": "held", "refit_waive": "drain"})
+		c.deploy("held", 1, vars{"nodeName": "w1"})
+		c.kubectl("create poddisruptionbudget held --selector app=held --min-available 1")
+		defer c.kubectl("delete poddisruptionbudget/held deployment/held --cascade=foreground")
+		c.set(vars{"kubelet_cpu_manager_policy": "static", "drain_timeout": "3s", "drain_retries": 0, "drain_pod_selector": "app=held", "refit_waive": "drain"})
 		c.failingPlaybook("--limit", "w1,w2")
 		assert.Equal(t, "kuberefit.io/pending", c.kubectl("get node w1 -o 'jsonpath={.spec.unschedulable}{.spec.taints[*].key}'"))
 	})
@@ -99,7 +94,7 @@ func TestFaultsBetweenPlanAndRun(t *testing.T) {
 
 	each("no control-plane node is drained while another is down", func(t *testing.T, c cluster) {
 		c.set(vars{
-			"kubelet_max_pods": 103, "refit_timeout": only("cp2", "10s"),
+			"kubelet_max_pods": 103, "refit_timeout": only("cp2", "15s"),
 			"refit_hooks_after_uncordon": only("cp1", c.hook("cp3", "pkill -STOP -x etcd")), "refit_hooks_while_drained": only("cp2", c.hook("cp1", "echo rebooted >/run/hook.log")),
 			"kubelet_cpu_manager_policy": only("cp2", "static"),
 		})

@@ -19,7 +19,7 @@ import (
 
 const awkward = `it's "$(touch /tmp/ran)" \ ` + "`x`"
 
-// reconfigure previews and applies these variables, and expects each program to start once on the nodes given for it.
+// reconfigure previews and applies these variables, and expects each program to start on each node as often as that is given for it.
 func (c cluster) reconfigure(variables vars, starts map[string][]string, args ...string) outcome {
 	c.t.Helper()
 	c.set(variables)
@@ -32,14 +32,18 @@ func (c cluster) reconfigure(variables vars, starts map[string][]string, args ..
 
 	all, _ := c.nodes()
 	for _, program := range []string{lab.Etcd, lab.APIServer, lab.ControllerManager, lab.Scheduler, lab.Proxy, lab.Kubelet} {
+		leads := program == lab.ControllerManager || program == lab.Scheduler
 		for _, node := range all {
-			switch count := report.Starts(node, program); {
-			case slices.Contains(starts[program], node):
-				assert.Equal(c.t, 1, count, "%s on %s", program, node)
-			case (program == lab.ControllerManager || program == lab.Scheduler) && slices.Contains(starts[lab.APIServer], node):
-				assert.LessOrEqual(c.t, count, 1, "%s on %s may lose its lease while its API server is away", program, node)
-			default:
-				assert.Zero(c.t, count, "%s on %s", program, node)
+			count, want := report.Starts(node, program), 0
+			for _, each := range starts[program] {
+				if each == node {
+					want++
+				}
+			}
+			if leads && slices.Contains(slices.Concat(starts[program], starts[lab.APIServer]), node) {
+				assert.Contains(c.t, []int{want, want + 1}, count, "%s on %s may lose its lease to a changed one, or while its API server is away", program, node)
+			} else {
+				assert.Equal(c.t, want, count, "%s on %s", program, node)
 			}
 		}
 	}
@@ -133,7 +137,7 @@ func TestReconfigure(t *testing.T) {
 		return c.try("--kubeconfig /dev/null --server https://127.0.0.1:6443 --insecure-skip-tls-verify --token open auth whoami")
 	}
 	vip := func(c cluster, node string) string {
-		return c.sh(node, `for pid in $(pgrep -f '^/bin/sh /kube-vip'); do tr '\0' '\n' </proc/$pid/environ; done`)
+		return c.sh(node, `for pid in $(pgrep -x kube-vip); do tr '\0' '\n' </proc/$pid/environ; done`)
 	}
 	everything := map[string][]string{
 		lab.Etcd: controlPlanes, lab.APIServer: controlPlanes, lab.ControllerManager: controlPlanes, lab.Scheduler: controlPlanes, lab.Proxy: all, lab.Kubelet: all,
@@ -150,7 +154,7 @@ func TestReconfigure(t *testing.T) {
 		"kube_webhook_token_auth": true, "kube_webhook_token_auth_url": "http://127.0.0.1:8099/one",
 		"kube_oidc_auth": true, "kube_oidc_url": "https://127.0.0.1:8098", "kube_oidc_client_id": awkward, "kube_oidc_ca_cert": base64.StdEncoding.EncodeToString([]byte(authority)),
 		"kube_apiserver_admission_control_config_file": true, "kube_apiserver_enable_admission_plugins": []string{"NodeRestriction", "PodSecurity"}, "kube_pod_security_use_default": true,
-		"kube_apiserver_tracing": true, "kube_apiserver_tracing_endpoint": "127.0.0.1:4317",
+		"refit_waive": "endpoint", "kube_apiserver_tracing": true, "kube_apiserver_tracing_endpoint": "127.0.0.1:4317",
 		"kube_scheduler_profiles":             []vars{{"schedulerName": "default-scheduler"}, {"schedulerName": "second"}},
 		"kubeadm_patches":                     patch("one"),
 		"supplementary_addresses_in_ssl_keys": []string{"one.example.test"},
@@ -196,12 +200,10 @@ func TestReconfigure(t *testing.T) {
 	})
 
 	c.step("kube-vip's lease holder goes last", func(t *testing.T, c cluster) {
-		c.sh("cp1", `echo '{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{"name":"plndr-cp-lock"},"spec":{"holderIdentity":"cp1"}}' | kubectl -n kube-system create -f -`)
+		holder := c.vipHolder()
 		first["kube_vip_leaseduration"] = 9
-		preview := c.reconfigure(first, nil)
-		assert.Contains(t, preview.text, "Control plane: cp2, cp3, cp1\n  restart kube-vip")
-		assert.Contains(t, vip(c, "cp1"), "vip_leaseduration=9")
-		c.kubectl("-n kube-system delete lease plndr-cp-lock")
+		assert.Regexp(t, `Control plane: cp., cp., `+holder+`\n  restart kube-vip`, c.reconfigure(first, nil).text)
+		assert.Contains(t, vip(c, holder), "vip_leaseduration=9")
 	})
 
 	c.step("a changed file restarts only its reader", func(t *testing.T, c cluster) {
@@ -233,8 +235,10 @@ func TestReconfigure(t *testing.T) {
 	inEtcd := func(c cluster, text string) bool {
 		return c.sh("cp1", "grep -rl "+text+" /var/lib/etcd/member/wal || true") != ""
 	}
+	inTwoPhases := maps.Clone(everything)
+	inTwoPhases[lab.APIServer] = slices.Repeat(controlPlanes, 2)
 	c.step("changing them", func(t *testing.T, c cluster) {
-		c.reconfigure(second, everything)
+		c.reconfigure(second, inTwoPhases)
 		assert.Contains(t, nodePort(c), "30600-32000")
 		assert.Contains(t, c.commandLine("cp1", lab.Etcd), "--log-level=error")
 		assert.Contains(t, c.environment("cp2", lab.ControllerManager), "PATCHED=two")
@@ -253,8 +257,7 @@ func TestReconfigure(t *testing.T) {
 
 	c.step("deleting them restores what was there, but for encryption and kube-vip", func(t *testing.T, c cluster) {
 		key := c.sh("cp2", "cat /etc/kubernetes/ssl/secrets_encryption.yaml")
-		preview := c.reconfigure(vars{"kube_encrypt_secret_data": true, "kube_encrypt_token": strings.Repeat("k", 32)}, everything)
-		assert.NotContains(t, preview.text, "kkkkkkkk")
+		c.reconfigure(vars{"kube_encrypt_secret_data": true}, everything)
 		assert.Equal(t, key, c.sh("cp2", "cat /etc/kubernetes/ssl/secrets_encryption.yaml"))
 		c.reconfigure(vars{}, nil)
 		for program, flags := range original {

@@ -47,7 +47,7 @@ func TestSecretsAndUsersFiles(t *testing.T) {
 		with(c, "")
 		env := []vars{{"name": "LOGIN", "value": marker}}
 		c.set(vars{
-			"kubernetes_audit_webhook": true, "audit_webhook_server_url": "https://audit.example/in?api_key=" + marker,
+			"kubernetes_audit_webhook": true, "audit_webhook_server_url": "https://audit.example/in?api_key=" + marker, "refit_waive": "endpoint",
 			"kube_encrypt_secret_data": true, "kube_encrypt_token": marker + "01234567890123456789012",
 			"kubeadm_patches": []vars{{"target": "kube-scheduler", "patch": vars{"spec": vars{"containers": []vars{{"name": "kube-scheduler", "env": env}}}}}},
 		})

@@ -32,7 +32,7 @@ func TestUpgrade(t *testing.T) {
 
 func upgrade(t *testing.T, c cluster) {
 	_, controlPlanes := c.nodes()
-	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": lab.BaseURL, "dns_mode": "coredns", "refit_refuse_until_ready": true})
+	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": lab.BaseURL, "dns_mode": "coredns"})
 	kept := c.plantLocalSettings()
 	elections := func() int { return 0 }
 	if c.Spec.Layout != lab.KubesprayHostEtcd {
@@ -59,9 +59,16 @@ func upgrade(t *testing.T, c cluster) {
 
 	c.assertUpgraded()
 	assert.Equal(t, kept, c.localSettings())
+	passes := 2
+	if c.Spec.Layout == lab.Kubeadm { // Only there does etcd go to 3.6.
+		passes++
+		assert.Contains(t, preview.text, "registry.k8s.io/etcd:3.5.21-0 -> registry.k8s.io/etcd:3.5.32-0")
+	}
+	c.assertNoProbeIsLeft()
+	assert.NotContains(t, run.text, "did not work before the change")
 	for _, node := range controlPlanes {
-		assert.Equal(t, 2, report.Starts(node, lab.APIServer), "%s: once for version and flag, once for its kubelet", node)
-		assert.LessOrEqual(t, report.Starts(node, lab.Etcd), 2, node)
+		assert.Equal(t, passes, report.Starts(node, lab.APIServer), "%s: for etcd's patch release, for version and flag, and for its kubelet", node)
+		assert.LessOrEqual(t, report.Starts(node, lab.Etcd), passes, node)
 		assert.Regexp(t, `: Update `+node+` - .*restart kube-apiserver(?s:.*): Update `+node+` - .*replace-kubelet`, run.text, "the tasks name their own hosts")
 	}
 	assert.Equal(t, 1, report.MaxAPIServersDown)
@@ -69,7 +76,7 @@ func upgrade(t *testing.T, c cluster) {
 	if len(controlPlanes) > 1 {
 		assert.Equal(t, 2, report.MinWebReady, "the drains evict one pod at a time")
 		assert.Empty(t, failed)
-		assert.LessOrEqual(t, elections(), 2, "the leadership moves once for the static pods, and once for the kubelets")
+		assert.LessOrEqual(t, elections(), passes, "the leadership moves once in each pass")
 	}
 	c.assertNothingToDo()
 }

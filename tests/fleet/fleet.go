@@ -103,7 +103,7 @@ func (f *Fleet) Playbook(ctx context.Context, args ...string) *exec.Cmd {
 // adopt switches off the controllers, which would take the simulated nodes for dead.
 func (f *Fleet) adopt(ctx context.Context) error {
 	path := filepath.Join(f.Inventory(), "group_vars", "k8s_cluster", "fleet.yml")
-	if err := os.WriteFile(path, []byte("kube_kubeadm_controller_extra_args: {controllers: bootstrap-signer-controller}\n"), 0o644); err != nil {
+	if err := os.WriteFile(path, []byte("kube_kubeadm_controller_extra_args: {controllers: bootstrap-signer-controller}\nrefit_health_waive: [controllers]\n"), 0o644); err != nil {
 		return err
 	}
 	if output, err := f.Playbook(ctx).CombinedOutput(); err != nil {

@@ -123,7 +123,7 @@ func checkNodes(spec Spec, nodes []corev1.Node) error {
 func expectedPods(spec Spec) map[string]int {
 	want := map[string]int{
 		APIServer: spec.ControlPlanes, ControllerManager: spec.ControlPlanes, Scheduler: spec.ControlPlanes,
-		Proxy: len(spec.Nodes()), "coredns": dnsReplicas, "web": webReplicas,
+		Proxy: len(spec.Nodes()), "network": len(spec.Nodes()), "coredns": dnsReplicas, "web": webReplicas,
 	}
 	if !spec.HostEtcd() {
 		want[Etcd] = spec.ControlPlanes

@@ -50,8 +50,8 @@ type FailedRequest struct {
 	Reason string
 }
 
-// SendTraffic starts a client with an administrator's credential, which runs until Stop.
-func (c *Cluster) SendTraffic(ctx context.Context) (*Traffic, error) {
+// SendTraffic starts a client with an administrator's credential, which runs until Stop. It asks these host:port, or else each API server.
+func (c *Cluster) SendTraffic(ctx context.Context, endpoints ...string) (*Traffic, error) {
 	config, err := c.RESTConfig()
 	if err != nil {
 		return nil, err
@@ -63,6 +63,12 @@ func (c *Cluster) SendTraffic(ctx context.Context) (*Traffic, error) {
 	t := &Traffic{transport: &http.Transport{TLSClientConfig: security, DialContext: c.Dial, DisableKeepAlives: true}, silence: silenceLimit}
 	for _, node := range c.Spec.ControlPlaneNodes() {
 		t.servers = append(t.servers, "https://"+node.APIServer())
+	}
+	if len(endpoints) > 0 {
+		t.servers, security.ServerName = nil, "kubernetes"
+		for _, endpoint := range endpoints {
+			t.servers = append(t.servers, "https://"+endpoint)
+		}
 	}
 	err = t.send(ctx, 0, request{http.MethodPost, trafficCollection, "application/json", `{"metadata":{"name":"` + trafficName + `"}}`})
 	if status, _ := errors.AsType[statusError](err); err != nil && status.code != http.StatusConflict {

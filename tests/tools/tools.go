@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed *.mod *.sum
 var Modules embed.FS
+
+// StandIns has the source of the programs whose originals cannot be had. Their module files are standins.mod and standins.sum.
+//
+//go:embed standins standins.mod standins.sum
+var StandIns embed.FS

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 )
@@ -17,6 +20,10 @@ type Budget struct {
 	Namespace, Name string
 	// Expected is how many pods it covers, and Spare how many of those may be away at once.
 	Expected, Spare int
+	// Lifted is true when an operator has made it, which may give way once a node is cordoned.
+	Lifted bool
+	// EvictsUnready is true when its pods that are not ready may always go.
+	EvictsUnready bool
 
 	selector labels.Selector
 }
@@ -41,7 +48,12 @@ func (b Budgets) Read(ctx context.Context, client *kube.Client, namespace string
 	for _, each := range all {
 		if selector, err := metav1.LabelSelectorAsSelector(each.Spec.Selector); err == nil {
 			expected := int(each.Status.ExpectedPods)
-			b[each.Namespace] = append(b[each.Namespace], Budget{each.Namespace, each.Name, expected, expected - int(each.Status.DesiredHealthy), selector})
+			b[each.Namespace] = append(b[each.Namespace], Budget{
+				Namespace: each.Namespace, Name: each.Name, Expected: expected, Spare: expected - int(each.Status.DesiredHealthy), selector: selector,
+				// Longhorn's have no owner.
+				Lifted:        len(each.OwnerReferences) > 0 || strings.Contains(selector.String(), "longhorn.io/"),
+				EvictsUnready: ptr.Deref(each.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
+			})
 		}
 	}
 	return nil
@@ -63,10 +75,8 @@ type Demand struct {
 	Pods int
 }
 
-// Demands returns what a drain of the node would ask of each budget now.
-func (n Node) Demands(ctx context.Context, selector string) ([]Demand, error) {
-	pods, _, err := n.movablePods(ctx, selector)
-	var demands []Demand
+// Demands returns what the absence of these pods would ask of each budget now.
+func (n Node) Demands(ctx context.Context, pods []corev1.Pod) (demands []Demand, err error) {
 	budgets, read := Budgets{}, map[string]bool{}
 	for _, pod := range pods {
 		if !read[pod.Namespace] && err == nil {

@@ -18,12 +18,15 @@ func TestDemandsCountTheNodesOwnPods(t *testing.T) {
 	fake.AddBudget("web", "web")
 	fake.AddBudget("unrelated", "db")
 
-	demands, err := node.Demands(t.Context(), "")
-	require.NoError(t, err)
+	demandsOf := func(selector string) []Demand {
+		pods, err := node.Evictable(t.Context(), selector)
+		require.NoError(t, err)
+		demands, err := node.Demands(t.Context(), pods)
+		require.NoError(t, err)
+		return demands
+	}
+	demands := demandsOf("")
 	require.Len(t, demands, 1)
 	assert.Equal(t, []any{"web", 2}, []any{demands[0].Name, demands[0].Pods})
-
-	demands, err = node.Demands(t.Context(), "app=free")
-	require.NoError(t, err)
-	assert.Empty(t, demands)
+	assert.Empty(t, demandsOf("app=free"))
 }

@@ -37,7 +37,7 @@ type Change struct {
 
 var ourCordon = State{Cordoned: true, Marked: true, Ours: true}
 
-// Cordon makes the node unschedulable and marks the cordon as ours, in one write.
+// Cordon makes the node unschedulable, takes it out of external load balancers and marks the cordon as ours, in one write.
 // Someone else's cordon stays theirs unless takeOver is set. The node is then no longer [Pending].
 func (n Node) Cordon(ctx context.Context, takeOver bool) (Change, error) {
 	return n.update(ctx, func(now State) State {
@@ -89,7 +89,7 @@ func (n Node) update(ctx context.Context, decide func(State) State) (Change, err
 			change.Before = now
 		}
 		want := decide(now)
-		if (want != now || want.Cordoned && Pending(node.Spec.Taints)) && !n.DryRun {
+		if (want != now || want.Cordoned && Pending(node.Spec.Taints) || !want.Marked && ExcludedByUs(node)) && !n.DryRun {
 			if err := n.write(ctx, node, want); err != nil {
 				unanswered = unanswered || !apierrors.IsConflict(err)
 				return fmt.Errorf("change the cordon of node %s: %w", n.Name, err)
@@ -118,8 +118,14 @@ func (n Node) write(ctx context.Context, node *corev1.Node, want State) error {
 	if want.Cordoned && Pending(node.Spec.Taints) {
 		spec["taints"] = WithPending(node.Spec.Taints, false)
 	}
+	labels := map[string]any{}
+	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; want.Marked && !excluded {
+		labels[corev1.LabelNodeExcludeBalancers] = ourExclusion
+	} else if !want.Marked && ExcludedByUs(node) {
+		labels[corev1.LabelNodeExcludeBalancers] = nil
+	}
 	return n.Client.Patch(ctx, n.path(), types.MergePatchType, map[string]any{
-		"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": map[string]any{CordonAnnotation: annotation}},
+		"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "labels": labels, "annotations": map[string]any{CordonAnnotation: annotation}},
 		"spec":     spec,
 	}, nil)
 }
@@ -153,6 +159,9 @@ func stateOf(node *corev1.Node) State {
 	_, marked := node.Annotations[CordonAnnotation]
 	return State{Cordoned: node.Spec.Unschedulable, Marked: marked, Ours: CordonedByUs(node)}
 }
+
+// NodeReady reports whether a node is.
+func NodeReady(node *corev1.Node) bool { return checkReady(node) == nil }
 
 func checkReady(node *corev1.Node) error {
 	for _, condition := range node.Status.Conditions {

@@ -46,6 +46,10 @@ func (n Node) Empty(ctx context.Context, o Options, warn func(format string, arg
 		}
 	}
 	_, blocked := errors.AsType[*BlockedError](err)
+	if err == nil && !n.DryRun {
+		err = n.awaitDetachment(ctx, o.Policies[0].Timeout)
+		blocked = err != nil
+	}
 	switch {
 	// An interrupted drain keeps its cordon, for the rerun to resume.
 	case err == nil || ctx.Err() != nil:

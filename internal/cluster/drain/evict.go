@@ -56,7 +56,7 @@ func (n Node) interpret(ctx context.Context, pod *corev1.Pod, err error) (answer
 		return answer{refusal: budget.Message}, nil
 	// The server gives this 500 no reason or cause.
 	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-		return answer{refusal: "more than one disruption budget covers it" + n.budgetsOf(ctx, pod) + ", so it can never be evicted", hopeless: true}, nil
+		return n.underSeveralBudgets(ctx, pod), nil
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return answer{refusal: "its namespace is being deleted"}, nil
 	// Operators that move their pods themselves refuse evictions through a webhook meanwhile.
@@ -66,15 +66,17 @@ func (n Node) interpret(ctx context.Context, pod *corev1.Pod, err error) (answer
 	return answer{}, err
 }
 
-// budgetsOf names a pod's budgets in brackets, if it can.
-func (n Node) budgetsOf(ctx context.Context, pod *corev1.Pod) string {
+// underSeveralBudgets is final, unless an operator may take its own away.
+func (n Node) underSeveralBudgets(ctx context.Context, pod *corev1.Pod) answer {
 	budgets := Budgets{}
-	if budgets.Read(ctx, n.Client, pod.Namespace) != nil {
-		return ""
-	}
+	_ = budgets.Read(ctx, n.Client, pod.Namespace) // They only improve the message.
 	var names []string
+	result := answer{hopeless: true}
 	for _, budget := range budgets.Covering(pod) {
-		names = append(names, budget.Name)
+		names, result.hopeless = append(names, budget.Name), result.hopeless && !budget.Lifted
 	}
-	return " (" + strings.Join(names, ", ") + ")"
+	if result.refusal = "more than one disruption budget covers it (" + strings.Join(names, ", ") + ")"; result.hopeless {
+		result.refusal += ", so it can never be evicted"
+	}
+	return result
 }

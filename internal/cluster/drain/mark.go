@@ -50,3 +50,11 @@ func cordonedApartFromMark(node *corev1.Node) bool {
 	}
 	return apart
 }
+
+// The label that keeps a node out of external load balancers has this value when it came with our cordon.
+const ourExclusion = "kuberefit"
+
+// ExcludedByUs reports whether the node has that label from us.
+func ExcludedByUs(node *corev1.Node) bool {
+	return node.Labels[corev1.LabelNodeExcludeBalancers] == ourExclusion
+}

@@ -33,7 +33,7 @@ func (n Node) movablePods(ctx context.Context, selector string) (pods []corev1.P
 // Movable reports whether a drain evicts a pod.
 func Movable(pod metav1.Object) bool {
 	_, mirror := pod.GetAnnotations()[corev1.MirrorPodAnnotationKey]
-	controller := metav1.GetControllerOf(pod)
+	controller := metav1.GetControllerOfNoCopy(pod)
 	return !mirror && (controller == nil || controller.Kind != "DaemonSet")
 }
 
@@ -45,3 +45,30 @@ func toleratesCordon(pod *corev1.Pod) bool {
 }
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+// PodReady counts a pod as a disruption budget does: one that is being deleted is not ready.
+func PodReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Unmanaged reports whether a pod still has work to do, and no controller would bring it back.
+func Unmanaged(pod *corev1.Pod) bool {
+	return metav1.GetControllerOfNoCopy(pod) == nil && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+// Evictable returns the pods that a drain with this label selector would remove.
+func (n Node) Evictable(ctx context.Context, selector string) ([]corev1.Pod, error) {
+	pods, _, err := n.movablePods(ctx, selector)
+	return pods, err
+}
+
+// Pods returns all of the node's.
+func (n Node) Pods(ctx context.Context) (pods []corev1.Pod, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
+		pods, err = kube.List[corev1.Pod](ctx, n.Client, podsPath, n.podSelector(""))
+		return err
+	})
+	return pods, err
+}

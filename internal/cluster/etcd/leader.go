@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
-	"strconv"
+
+	"github.com/kuberefit/kuberefit/internal/cluster"
 )
 
 // leads returns the endpoint's member id, and whether that member leads.
@@ -51,8 +51,6 @@ func (c *Client) Yield(ctx context.Context, endpoint string) error {
 	return c.call(ctx, endpoint, "maintenance/transfer-leadership", fmt.Sprintf(`{"targetID":%q}`, successor), &struct{}{})
 }
 
-var startTimeMetric = regexp.MustCompile(`(?m)^process_start_time_seconds (\S+)$`)
-
 // startTime is zero when the member does not tell.
 func (c *Client) startTime(ctx context.Context, endpoint string) (seconds float64) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -63,8 +61,5 @@ func (c *Client) startTime(ctx context.Context, endpoint string) (seconds float6
 	}
 	defer metrics.Close()
 	text, _ := io.ReadAll(metrics)
-	if match := startTimeMetric.FindSubmatch(text); match != nil {
-		seconds, _ = strconv.ParseFloat(string(match[1]), 64)
-	}
-	return seconds
+	return cluster.StartTime(text)
 }

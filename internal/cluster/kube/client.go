@@ -79,6 +79,13 @@ func (c *Client) At(endpoint string) (*Client, error) {
 	return ForConfig(config)
 }
 
+// WithToken returns a client for the same server whose only credential is a bearer token.
+func (c *Client) WithToken(token string) (*Client, error) {
+	config := rest.AnonymousClientConfig(c.config)
+	config.BearerToken = token
+	return ForConfig(config)
+}
+
 // Server returns the URL that the client talks to.
 func (c *Client) Server() string { return c.config.Host }
 
@@ -102,6 +109,16 @@ func (c *Client) Text(ctx context.Context, path string) ([]byte, error) {
 // A 429 comes back at once, since for an eviction it is an answer and not a reason to wait.
 func (c *Client) Create(ctx context.Context, path string, object, into any) error {
 	return c.do(ctx, c.rest.Post().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeJSON).MaxRetries(0), object, into)
+}
+
+// Admits returns nil if the server would create the object.
+func (c *Client) Admits(ctx context.Context, path string, object any) error {
+	return c.do(ctx, c.rest.Post().AbsPath(path).Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", runtime.ContentTypeJSON), object, nil)
+}
+
+// First reads a list that has at most one item.
+func (c *Client) First(ctx context.Context, path string, into any) error {
+	return c.do(ctx, c.rest.Get().AbsPath(path).Param("limit", "1"), nil, into)
 }
 
 // Patch changes the object at an API path. into may be nil.

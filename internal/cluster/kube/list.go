@@ -4,18 +4,12 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
 )
 
 // For each page etcd counts all the keys that are left, so small pages make a long list quadratic.
-const (
-	pageSize    = "500"
-	podPageSize = "2000"
-)
+const pageSize = "500"
 
 // Selector narrows a list. The zero value selects everything.
 type Selector struct {
@@ -54,52 +48,23 @@ func Each[T any](ctx context.Context, c *Client, path string, selector Selector,
 }
 
 func each[T any](ctx context.Context, c *Client, path string, selector Selector, visit func(T)) (revision string, err error) {
-	return c.pages(path, pageSize, selector, func(request *rest.Request) (metav1.ListMeta, error) {
+	for next := ""; ; {
 		var page struct {
 			Metadata metav1.ListMeta `json:"metadata"`
 			Items    []T             `json:"items"`
 		}
+		request := c.selecting(path, selector).Param("limit", pageSize)
+		if next != "" {
+			request = request.Param("continue", next)
+		}
 		if err := c.do(ctx, request, nil, &page); err != nil {
-			return page.Metadata, err
+			return "", err
 		}
 		for _, item := range page.Items {
 			visit(item)
 		}
-		return page.Metadata, nil
-	})
-}
-
-// EachPod is [Each] for the pods of all namespaces. They are so many that it asks for protobuf, which costs the server far less.
-func (c *Client) EachPod(ctx context.Context, selector Selector, visit func(*corev1.Pod)) error {
-	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.PodList{})
-	decoder := protobuf.NewSerializer(scheme, scheme)
-	_, err := c.pages("/api/v1/pods", podPageSize, selector, func(request *rest.Request) (metav1.ListMeta, error) {
-		var page corev1.PodList
-		encoded, err := c.read(ctx, request.SetHeader("Accept", runtime.ContentTypeProtobuf))
-		if err == nil {
-			err = runtime.DecodeInto(decoder, encoded, &page)
-		}
-		if err != nil {
-			return page.ListMeta, err
-		}
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-		return page.ListMeta, nil
-	})
-	return err
-}
-
-func (c *Client) pages(path, size string, selector Selector, fetch func(*rest.Request) (metav1.ListMeta, error)) (revision string, err error) {
-	for next := ""; ; {
-		request := c.selecting(path, selector).Param("limit", size)
-		if next != "" {
-			request = request.Param("continue", next)
-		}
-		page, err := fetch(request)
-		if next = page.Continue; err != nil || next == "" {
-			return page.ResourceVersion, err
+		if next = page.Metadata.Continue; next == "" {
+			return page.Metadata.ResourceVersion, nil
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -36,6 +37,9 @@ type Manager struct {
 	// Timeout is how long a rollout may go without progress. Zero does not wait.
 	Timeout time.Duration
 	Warn    func(format string, args ...any)
+	// Node is this host's, which gets the first new kube-proxy. Gate, which may be nil, has the last word on each addon.
+	Node string
+	Gate *health.Gate
 }
 
 // Observe returns the addons that kubeadm owns, with what must change in each.
@@ -78,7 +82,7 @@ func (m *Manager) ObserveOne(ctx context.Context, name string) (*plan.Addon, err
 
 // Update brings one observed addon in line and waits for its pods.
 func (m *Manager) Update(ctx context.Context, name string) error {
-	if name == KubeProxy {
+	if m.Gate.Recorded(); name == KubeProxy {
 		return m.updateProxy(ctx)
 	}
 	return m.updateCoreDNS(ctx)

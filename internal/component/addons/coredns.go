@@ -3,12 +3,15 @@ package addons
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"net/netip"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
@@ -19,6 +22,7 @@ import (
 
 const (
 	corednsPath    = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+	corefilePath   = "/api/v1/namespaces/kube-system/configmaps/coredns"
 	dnsServicePath = "/api/v1/namespaces/kube-system/services/kube-dns"
 	// kubeadm gives the DNS Service the tenth address of the service range.
 	dnsAddressIndex = 10
@@ -84,16 +88,40 @@ func (m *Manager) updateCoreDNS(ctx context.Context) error {
 	if addon == nil || err != nil {
 		return err
 	}
-	if len(addon.Changes) > 0 {
-		if err := m.Install(ctx, CoreDNS); err != nil {
-			return err
-		}
+	var earlier appsv1.Deployment
+	var corefile corev1.ConfigMap
+	_, errDeployment := cluster.Find(ctx, m.Client, corednsPath, &earlier)
+	_, errCorefile := cluster.Find(ctx, m.Client, corefilePath, &corefile)
+	if err = errors.Join(errDeployment, errCorefile); err == nil && len(addon.Changes) > 0 {
+		err = m.Install(ctx, CoreDNS)
 	}
-	return m.awaitRollout(ctx, CoreDNS, func(ctx context.Context) (progress, error) {
-		var live appsv1.Deployment
-		err := m.Client.Get(ctx, corednsPath, &live)
-		return corednsProgress(&live), err
-	})
+	if err != nil {
+		return err
+	}
+	rolledOut := func() error {
+		return m.awaitRollout(ctx, CoreDNS, func(ctx context.Context) (progress, error) {
+			var live appsv1.Deployment
+			err := m.Client.Get(ctx, corednsPath, &live)
+			now := corednsProgress(&live)
+			if corednsProgress(&earlier).settled { // A pod that was unavailable before is not waited for.
+				now.total = min(now.total, earlier.Status.AvailableReplicas)
+			}
+			return now, err
+		})
+	}
+	failure := rolledOut()
+	if failure == nil {
+		failure = m.Gate.Require(ctx)
+	}
+	if failure == nil || ctx.Err() != nil || len(addon.Changes) == 0 {
+		return failure
+	}
+	template := []map[string]any{{"op": "replace", "path": "/spec/template", "value": earlier.Spec.Template}}
+	err = errors.Join(cluster.Merge(ctx, m.Client, corefilePath, map[string]any{"data": corefile.Data}), m.Client.Patch(ctx, corednsPath, types.JSONPatchType, template, nil))
+	if err := errors.Join(err, rolledOut()); err != nil {
+		return fmt.Errorf("%w\nGoing back to the earlier CoreDNS failed too: %w", failure, err)
+	}
+	return fmt.Errorf("%w\nCoreDNS runs as it did before. Remove the cause and run again", failure)
 }
 
 // Install runs kubeadm's own phase for an addon.

@@ -54,8 +54,7 @@ func TestKubeProxyIsRestartedOnceForEachKindOfChange(t *testing.T) {
 			m, _ := withProxy(t, c.image)
 			m.Proxy = parsed(t, proxyHeader+"hostnameOverride: cp2\nmode: "+c.mode)[0]
 			if c.interrupted { // The settings are stored and the rollout has not begun.
-				_, stored := liveProxy(t, m)
-				require.NoError(t, m.rollProxy(t.Context(), stored, "", false))
+				require.NoError(t, (&proxyRollout{Manager: m}).patch(t.Context(), map[string]any{restartMark: restartMarkValue}, nil))
 			}
 			addon, err := m.ObserveOne(t.Context(), KubeProxy)
 			require.NoError(t, err)
@@ -83,10 +82,11 @@ func TestHelmsKubeProxyIsLeftAlone(t *testing.T) {
 func TestACrashingKubeProxyIsTakenBack(t *testing.T) {
 	m, _ := withProxy(t, oldProxy)
 	m.Proxy, m.Timeout = parsed(t, proxyHeader+"mode: ipvs")[0], time.Minute
-	// No controller runs. This status says that the second revision's pod crashes, on a node that a third revision does not need.
+	// No controller runs. These statuses say that the second revision's pod crashes, on a node that a third revision does not need.
 	create(t, m, podsPath, "metadata: {name: crashing, labels: {k8s-app: kube-proxy, pod-template-generation: '2'}}\nspec: {nodeName: node1, containers: [{name: kube-proxy, image: any}]}")
-	require.NoError(t, cluster.Merge(t.Context(), m.Client, podsPath+"/crashing/status", decoded[any](t, "status: {containerStatuses: [{name: kube-proxy, restartCount: 2}]}")))
-	require.NoError(t, cluster.Merge(t.Context(), m.Client, proxyPath+"/status", decoded[any](t, "status: {observedGeneration: 3, numberUnavailable: 1}")))
+	status := "status: {conditions: [{type: Ready, status: 'True'}], containerStatuses: [{name: kube-proxy, restartCount: 2}]}"
+	require.NoError(t, cluster.Merge(t.Context(), m.Client, podsPath+"/crashing/status", decoded[any](t, status)))
+	require.NoError(t, cluster.Merge(t.Context(), m.Client, proxyPath+"/status", decoded[any](t, "status: {observedGeneration: 99, numberUnavailable: 1, desiredNumberScheduled: 0}")))
 
 	err := m.Update(t.Context(), KubeProxy)
 	assert.ErrorContains(t, err, "kube-proxy on node1 keeps exiting")
@@ -95,6 +95,8 @@ func TestACrashingKubeProxyIsTakenBack(t *testing.T) {
 	assert.Equal(t, oldProxy, imageOf(live.Spec.Template.Spec, KubeProxy))
 	assert.Equal(t, "iptables", settings.Text("mode"))
 	assert.NotContains(t, live.Annotations, restartMark)
+	assert.NotContains(t, live.Annotations, strategyMark)
+	assert.Equal(t, appsv1.RollingUpdateDaemonSetStrategyType, live.Spec.UpdateStrategy.Type)
 }
 
 func TestKubeProxyProgress(t *testing.T) {
@@ -105,6 +107,9 @@ func TestKubeProxyProgress(t *testing.T) {
 		"{status: {desiredNumberScheduled: 3, updatedNumberScheduled: 3}, metadata: {generation: 1}}": {3, 3, false},
 		"{status: {desiredNumberScheduled: 3}, spec: {updateStrategy: {type: OnDelete}}}":             {settled: true},
 	} {
-		assert.Equal(t, want, proxyProgress(decoded[*appsv1.DaemonSet](t, text)), text)
+		assert.Equal(t, want, proxyProgress(decoded[*appsv1.DaemonSet](t, text), 0, 0), text)
 	}
+	oneDeadOneBroken := decoded[*appsv1.DaemonSet](t, "{status: {desiredNumberScheduled: 5, updatedNumberScheduled: 4, numberUnavailable: 2}}")
+	assert.Equal(t, progress{4, 4, true}, proxyProgress(oneDeadOneBroken, 1, 1))
+	assert.Equal(t, progress{3, 4, true}, proxyProgress(oneDeadOneBroken, 1, 0))
 }

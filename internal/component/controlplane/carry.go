@@ -23,15 +23,20 @@ type run struct {
 	// swapped is true when the manifests have been handed over and not rolled back.
 	swapped bool
 	written hostfs.Batch
+	// reserveLeases, unless it is nil, comes just before the swap.
+	reserveLeases func(context.Context)
 }
 
 // beforeSwap lists the actions whose failure can leave the node running what it ran before.
-var beforeSwap = []plan.Action{plan.UploadConfig, plan.CheckUpgrade, plan.RenewCertificates, plan.ReissueCertificates, plan.WriteFile, plan.Restart}
+var beforeSwap = []plan.Action{plan.UploadConfig, plan.CheckUpgrade, plan.RenewCertificates, plan.ReissueCertificates, plan.WriteFile, plan.Restart, plan.Switch}
 
 // Carry carries out the steps in order, and returns those that it finished and did not take back.
 func (n *Node) Carry(ctx context.Context, d *Desired, o *Observation, steps []plan.Step, waive []plan.Check) ([]plan.Step, error) {
 	r := &run{Node: n, desired: d, observed: o, steps: steps, written: hostfs.Batch{BackUp: n.State.BackUp}}
 	if err := r.prepare(ctx, waive); err != nil {
+		return nil, err
+	}
+	if err := r.record(ctx); err != nil {
 		return nil, err
 	}
 	for i, step := range steps {
@@ -64,7 +69,8 @@ func has(steps []plan.Step, actions ...plan.Action) bool {
 
 // prepare does everything that can fail without harm.
 func (r *run) prepare(ctx context.Context, waive []plan.Check) error {
-	if !has(r.steps, plan.Restart, plan.UpgradeApply, plan.UpgradeNode) {
+	restarts := has(r.steps, plan.Restart, plan.Switch, plan.PatchEtcd)
+	if !restarts && !has(r.steps, plan.UpgradeApply, plan.UpgradeNode) {
 		return nil
 	}
 	images := slices.Clone(r.observed.Cluster.Nodes[0].ControlPlane.Images)
@@ -73,7 +79,7 @@ func (r *run) prepare(ctx context.Context, waive []plan.Check) error {
 			images = append(images, addon.Image)
 		}
 	}
-	if has(r.steps, plan.Restart) {
+	if restarts {
 		if err := CheckRoom(); err != nil {
 			return err
 		}
@@ -83,7 +89,7 @@ func (r *run) prepare(ctx context.Context, waive []plan.Check) error {
 	}
 	// That takes the place of kubeadm's check, which pulls with no login, and also images that this node will not run.
 	r.desired.Upgrade.IgnorePreflightErrors = slices.Concat(r.desired.Upgrade.IgnorePreflightErrors, []string{"ImagePull"})
-	if has(r.steps, plan.Restart) && !slices.Contains(waive, plan.HealthCheck) {
+	if restarts && !slices.Contains(waive, plan.HealthCheck) {
 		if _, err := r.AwaitPeers(ctx, r.Client, waive); err != nil {
 			return err
 		}
@@ -109,9 +115,16 @@ func (r *run) do(ctx context.Context, step plan.Step) error {
 		return r.written.Write(file.Path, file.Content)
 	case plan.Restart:
 		if step.Subject == staticpod.KubeVIP {
+			r.yieldAddress(ctx)
 			return r.Pods.Replace(ctx, r.observed.vipPath, r.observed.rendered[staticpod.KubeVIP])
 		}
 		return r.swapOnce(ctx)
+	case plan.PatchEtcd:
+		return r.patchEtcd(ctx, step.Changes[0].After)
+	case plan.SnapshotRaft:
+		return r.snapshotRaft(ctx)
+	case plan.Switch:
+		return r.switchOver(ctx)
 	case plan.UpgradeApply, plan.UpgradeNode:
 		return r.migrate(ctx, step.Action)
 	case plan.WriteConfigFile:
@@ -140,6 +153,13 @@ func (r *run) swapOnce(ctx context.Context) error {
 	}
 	if err := r.beginUpgrade(ctx); err != nil {
 		return err
+	}
+	return r.swap(ctx, next)
+}
+
+func (r *run) swap(ctx context.Context, next staticpod.Set) error {
+	if r.Gate.Recorded(); r.reserveLeases != nil {
+		r.reserveLeases(ctx)
 	}
 	var restoreFiles func() error
 	if !r.written.Empty() {

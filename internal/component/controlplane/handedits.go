@@ -28,6 +28,9 @@ func (n *Node) findHandEdits(ctx context.Context, d *Desired, state *plan.Contro
 		if d.overlay == nil || change.Before == "" || change.Path == "image" || d.overlay.Vetted(pod.Name, n.Present[pod.Name]) {
 			return false
 		}
+		if n.Present[pod.Name].Annotation(earlierTokensAnnotation) != "" && (strings.Contains(change.Path, earlierTokensAnnotation) || change.Path == "--"+issuerFlag || change.Path == "--"+audiencesFlag) {
+			return false
+		}
 		// A node that an earlier run left out still has what the ConfigMap had then.
 		flag, isFlag := strings.CutPrefix(change.Path, "--")
 		place, value := merge.At(string(argsOf[pod.Name])).Flag(flag), []any{change.Before}

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/cri"
 	"github.com/kuberefit/kuberefit/internal/host/hostfs"
 	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
@@ -39,6 +40,9 @@ type Options struct {
 	Warn    func(format string, args ...any)
 	// RefuseUntilReady has the API server's port refuse other hosts while it restarts.
 	RefuseUntilReady bool
+	// Gate, unless it is nil, has the last word on each change. Leads names the controllers that must lead from this node to pass it.
+	Gate  *health.Gate
+	Leads []string
 }
 
 // Machine is what can be seen and done on the node with no API server.
@@ -113,7 +117,7 @@ func OpenMachine(host *node.Host, options Options) (*Machine, error) {
 		return nil, err
 	}
 	m := &Machine{Options: options, Host: host, State: node.DefaultState, Pods: pods, Runtime: runtime, Present: present}
-	if pods.Runtime, pods.YieldEtcd = runtime, m.yieldEtcd; options.RefuseUntilReady {
+	if pods.Runtime, pods.YieldEtcd, pods.YieldAddress = runtime, m.yieldEtcd, m.yieldAddress; options.RefuseUntilReady {
 		pods.ShutPort = m.shutPort
 	}
 	return m, nil

@@ -29,6 +29,7 @@ type Observation struct {
 
 	vipPath       string
 	rendered      staticpod.Set
+	later         switchOver
 	storedKubelet *config.Document
 }
 
@@ -84,7 +85,7 @@ func (n *Node) Observe(ctx context.Context, d *Desired) (*Observation, error) {
 
 // Addons returns the manager of the addons for a desired state.
 func (n *Node) Addons(d *Desired) *addons.Manager {
-	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, Proxy: d.proxy, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn}
+	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, Proxy: d.proxy, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn, Node: n.Host.Name, Gate: n.Gate}
 }
 
 // immutable lists the settings that a running cluster cannot follow.
@@ -142,6 +143,12 @@ func (n *Node) observePods(ctx context.Context, d *Desired, o *Observation) (err
 		}
 		state.Etcd, state.EtcdTarget = etcd.Version(), o.rendered[staticpod.Etcd].Version()
 	}
+	if d.overlay != nil {
+		n.observeEtcdPrerequisites(d, state)
+		if err := n.holdBack(ctx, d, o); err != nil {
+			return err
+		}
+	}
 	if state.StaticPods, err = n.Compare(ctx, o.rendered); err != nil {
 		return err
 	}
@@ -164,6 +171,9 @@ func (n *Node) observePods(ctx context.Context, d *Desired, o *Observation) (err
 	var images []string
 	for _, pod := range state.StaticPods {
 		images = append(images, o.rendered[pod.Name].Images()...)
+	}
+	for _, patch := range state.EtcdPatch {
+		images = append(images, patch.After)
 	}
 	if state.Version != d.Upgrade.Version {
 		// kubeadm's own checks ask for the pause image too.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/cluster"
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -22,6 +24,7 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 	if err != nil {
 		return err
 	}
+	u.Gate.Recorded()
 	pods, err := u.Pods.Running(ctx)
 	if err != nil {
 		return err
@@ -49,7 +52,7 @@ func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
 		if err != nil {
 			return err
 		}
-		return u.awaitNode(ctx, u.target, pods)
+		return u.awaitNode(ctx, u.target, pods, u.Gate)
 	})
 	if err == nil {
 		return earlier.discard()
@@ -67,7 +70,7 @@ func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*stati
 			if err := start(path, true); err != nil {
 				return err
 			}
-			return u.awaitNode(ctx, earlier.version, pods)
+			return u.awaitNode(ctx, earlier.version, pods, nil)
 		})
 	}
 	if err != nil {
@@ -78,10 +81,12 @@ func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*stati
 
 // restart starts the installed kubelet with its new settings, and with the earlier ones if the node does not come up.
 func (u *Upgrader) restart(ctx context.Context) error {
+	u.Gate.Recorded()
 	pods, err := u.Pods.Running(ctx)
 	if err != nil {
 		return err
 	}
+	gate := u.Gate
 	attempt := func(ctx context.Context, start starter) error {
 		began := time.Now()
 		err := u.forgetAssignments()
@@ -92,7 +97,7 @@ func (u *Upgrader) restart(ctx context.Context) error {
 			err = u.awaitHeartbeat(ctx, began)
 		}
 		if err == nil {
-			err = u.awaitNode(ctx, u.target, pods)
+			err = u.awaitNode(ctx, u.target, pods, gate)
 		}
 		return err
 	}
@@ -103,7 +108,7 @@ func (u *Upgrader) restart(ctx context.Context) error {
 	if failure == nil || ctx.Err() != nil || u.written.Empty() {
 		return failure
 	}
-	if err = u.written.Undo(); err == nil {
+	if gate, err = nil, u.written.Undo(); err == nil {
 		err = u.supervise(ctx, attempt)
 	}
 	if err != nil {
@@ -115,15 +120,11 @@ func (u *Upgrader) restart(ctx context.Context) error {
 // awaitHeartbeat waits for a sign of life from this start, since the Node's status may be its predecessor's.
 func (u *Upgrader) awaitHeartbeat(ctx context.Context, since time.Time) error {
 	return await.Until(ctx, u.Timeout, "the kubelet on "+u.Host.Name+" to renew its lease", func(ctx context.Context) error {
-		var lease struct {
-			Spec struct {
-				Renewed time.Time `json:"renewTime"`
-			} `json:"spec"`
-		}
-		if err := u.client.Get(ctx, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+u.Host.Name, &lease); err != nil {
+		var lease kube.Lease
+		if err := u.client.Get(ctx, kube.Leases(corev1.NamespaceNodeLease)+"/"+u.Host.Name, &lease); err != nil {
 			return err
 		}
-		if lease.Spec.Renewed.Before(since) {
+		if lease.Spec.Renewed.Time.Before(since) {
 			return errors.New("it has not done so since it started")
 		}
 		return nil
@@ -131,7 +132,7 @@ func (u *Upgrader) awaitHeartbeat(ctx context.Context, since time.Time) error {
 }
 
 // awaitNode waits for the new kubelet's own report, and then for the static pods, which it may restart after that.
-func (u *Upgrader) awaitNode(ctx context.Context, want version.Version, pods []*staticpod.Manifest) error {
+func (u *Upgrader) awaitNode(ctx context.Context, want version.Version, pods []*staticpod.Manifest, gate *health.Gate) error {
 	ready := func(ctx context.Context) error {
 		var object corev1.Node
 		if err := u.client.Get(ctx, u.nodePath(), &object); err != nil {
@@ -151,10 +152,13 @@ func (u *Upgrader) awaitNode(ctx context.Context, want version.Version, pods []*
 	if err := await.Until(ctx, u.Timeout, what, ready); err != nil {
 		return err
 	}
-	if err := u.awaitProof(ctx); err != nil {
-		return err
-	}
-	if err := u.Pods.Await(ctx, pods...); err != nil {
+	// The pods' statuses are the earlier kubelet's for a moment, so the gate's second look comes after the proof.
+	if err := gate.RequireAfter(ctx, func() error {
+		if err := u.awaitProof(ctx); err != nil {
+			return err
+		}
+		return u.Pods.Await(ctx, pods...)
+	}); err != nil {
 		return err
 	}
 	// One of those pods may be the node's way to the API.

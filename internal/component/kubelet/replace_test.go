@@ -21,7 +21,7 @@ func upgrader(t *testing.T, text, ready string) (*Upgrader, fakeSystemd) {
 	machine, client := fakeCluster(t, map[string]string{
 		"/version":            "gitVersion: v1.33.4",
 		"/api/v1/nodes/node1": fmt.Sprintf("status: {nodeInfo: {kubeletVersion: v1.33.4}, conditions: [{type: DiskPressure, status: 'False'}, {type: Ready, status: %q, message: no network}]}", ready),
-		"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/node1": fmt.Sprintf("spec: {renewTime: %q}", leaseRenewed.Format(time.RFC3339)),
+		"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/node1": fmt.Sprintf("spec: {renewTime: %q}", leaseRenewed.Format("2006-01-02T15:04:05.000000Z07:00")),
 	})
 	settings := sources(t, "{}", "--root-dir="+t.TempDir())
 	u := &Upgrader{Machine: machine, client: client, target: version.MustParse("1.33.4"), edit: &overlay.KubeletEdit{Present: settings, Wanted: settings}}
@@ -78,8 +78,8 @@ func TestTheEarlierKubeletsReportsDoNotCount(t *testing.T) {
 	u, _ := upgrader(t, "", "False")
 	u.Timeout = 500 * time.Millisecond
 	assert.ErrorContains(t, u.awaitHeartbeat(t.Context(), leaseRenewed.Add(time.Minute)), "it has not done so since it started")
-	assert.ErrorContains(t, u.awaitNode(t.Context(), version.MustParse("1.34.3"), nil), "it reports kubelet v1.33.4")
-	assert.ErrorContains(t, u.awaitNode(t.Context(), u.target, nil), "it is not Ready: no network")
+	assert.ErrorContains(t, u.awaitNode(t.Context(), version.MustParse("1.34.3"), nil, nil), "it reports kubelet v1.33.4")
+	assert.ErrorContains(t, u.awaitNode(t.Context(), u.target, nil, nil), "it is not Ready: no network")
 }
 
 func TestAKubeletDoesNotGetAheadOfItsAPIServer(t *testing.T) {

@@ -4,21 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/kuberefit/kuberefit/internal/cluster"
-	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/desired/merge"
 	"github.com/kuberefit/kuberefit/internal/desired/overlay"
-	"github.com/kuberefit/kuberefit/internal/host/kubeletconf"
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -29,11 +22,15 @@ type Observation struct {
 	Changes     []config.Change `json:"changes,omitempty"`
 	Stale       string          `json:"stale,omitempty"`
 	DrainReason string          `json:"drain_reason,omitempty"`
+	RejectsPods bool            `json:"rejects_pods,omitempty"`
+	// Images has the sandbox image where the node lacks it, since a starting kubelet may have to make every sandbox anew.
+	Images []string `json:"images,omitempty"`
 }
 
 // Describe adds the observation to a node.
 func (o Observation) Describe(n plan.Node) plan.Node {
 	n.KubeletSettings, n.KubeletStale, n.DrainReason = o.Changes, o.Stale, o.DrainReason
+	n.RejectsPods, n.Images = o.RejectsPods, o.Images
 	return n
 }
 
@@ -50,11 +47,18 @@ func Observe(ctx context.Context, m *controlplane.Machine, o *overlay.Overlay) (
 	if observed.Stale, err = stale(ctx, edit.Present.Paths()); err != nil {
 		return observed, err
 	}
+	if len(observed.Changes) == 0 && observed.Stale == "" && o.Wants.Version == m.Host.Program("kubelet").Version {
+		return observed, nil
+	}
+	if image, _ := m.Runtime.SandboxImage(ctx); image != "" { // Preflight reports a runtime that is down.
+		observed.Images, _ = m.Runtime.Missing(ctx, []string{image})
+	}
 	if path := movesPods(edit); path != "" {
 		observed.DrainReason = "running pods cannot follow " + path
 		return observed, nil
 	}
-	observed.DrainReason, err = overcrowding(ctx, m, edit.Present.Settings(), edit.Wanted.Settings())
+	observed.DrainReason, err = rejection(ctx, m, o.Marks, edit.Present.Settings(), edit.Wanted.Settings())
+	observed.RejectsPods = observed.DrainReason != ""
 	return observed, err
 }
 
@@ -84,73 +88,6 @@ func movesPods(edit *overlay.KubeletEdit) string {
 		}
 	}
 	return ""
-}
-
-// overcrowding says which limit the node's pods would exceed. A starting kubelet fails those that no longer fit.
-func overcrowding(ctx context.Context, m *controlplane.Machine, before, after any) (string, error) {
-	lost := func(name corev1.ResourceName, capacity int64) *resource.Quantity {
-		amount := withheld(after, name, capacity)
-		amount.Sub(withheld(before, name, capacity))
-		return &amount
-	}
-	names := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
-	// A threshold may be a percentage. What takes nothing from the smallest node or the largest takes nothing from this one.
-	if !slices.ContainsFunc(names, func(name corev1.ResourceName) bool { return lost(name, 0).Sign() > 0 || lost(name, 1<<50).Sign() > 0 }) {
-		return "", nil
-	}
-	client, err := cluster.Connect(ctx, m.Kubeconfig, m.Timeout, m.Host.APIEndpoint)
-	if err != nil {
-		return "", err
-	}
-	var object corev1.Node
-	if found, err := cluster.Find(ctx, client, "/api/v1/nodes/"+m.Host.Name, &object); !found {
-		return "", err
-	}
-	pods, err := kube.List[corev1.Pod](ctx, client, "/api/v1/pods", kube.Selector{Fields: "spec.nodeName=" + m.Host.Name})
-	for _, name := range names {
-		needed := lost(name, object.Status.Capacity.Name(name, resource.DecimalSI).Value())
-		if needed.Sign() <= 0 {
-			continue
-		}
-		for _, pod := range pods {
-			needed.Add(requested(pod, name))
-		}
-		if needed.Cmp(object.Status.Allocatable[name]) > 0 {
-			return fmt.Sprintf("its pods would exceed the node's allocatable %s", name), err
-		}
-	}
-	return "", err
-}
-
-// withheld is what a configuration keeps from pods. Only differences between two results mean anything.
-func withheld(settings any, name corev1.ResourceName, capacity int64) resource.Quantity {
-	const defaultMaxPods = 110
-	if name == corev1.ResourcePods {
-		limit, isSet := merge.At("maxPods").Get(settings).(float64)
-		if !isSet || limit == 0 {
-			limit = defaultMaxPods
-		}
-		return *resource.NewQuantity(-int64(limit), resource.DecimalSI)
-	}
-	return kubeletconf.Withheld(settings, string(name), capacity)
-}
-
-func requested(pod corev1.Pod, name corev1.ResourceName) (sum resource.Quantity) {
-	switch {
-	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
-	case name == corev1.ResourcePods:
-		sum.Set(1)
-	default:
-		// Counting init containers in full errs towards a drain.
-		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			sum.Add(container.Resources.Requests[name])
-		}
-		if whole := pod.Spec.Resources; whole != nil && sum.Cmp(whole.Requests[name]) < 0 {
-			sum = whole.Requests[name].DeepCopy()
-		}
-		sum.Add(pod.Spec.Overhead[name])
-	}
-	return sum
 }
 
 // configure writes the kubelet's files.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/desired/overlay"
 	"github.com/kuberefit/kuberefit/pkg/config"
 )
@@ -63,7 +64,7 @@ func TestOvercrowding(t *testing.T) {
 		{"{}", "{maxPods: 1}", "pods"},
 		{"{}", "{maxPods: 0}", ""},
 	} {
-		reason, err := overcrowding(t.Context(), machine, tree(t, c.before), tree(t, c.after))
+		reason, err := rejection(t.Context(), machine, inventory.Marks{}, tree(t, c.before), tree(t, c.after))
 		require.NoError(t, err)
 		if c.exceeded != "" {
 			c.exceeded = "its pods would exceed the node's allocatable " + c.exceeded
@@ -72,14 +73,32 @@ func TestOvercrowding(t *testing.T) {
 	}
 }
 
-func TestOnlyLessRoomNeedsTheAPI(t *testing.T) {
+func TestPodsThatNoLongerPassAdmission(t *testing.T) {
+	const selecting, tuned = "{nodeSelector: {tier: one}}", "{securityContext: {sysctls: [{name: net.core.somaxconn}]}}"
+	for _, c := range []struct{ spec, tier, after, want string }{
+		{selecting, "one", "{}", ""},
+		{selecting, "two", "{}", "the node's labels no longer match pod n/p"},
+		{tuned, "one", "{allowedUnsafeSysctls: [net.core.somaxconn]}", ""},
+		{tuned, "one", "{}", "pod n/p sets net.core.somaxconn, which would no longer be allowed"},
+	} {
+		machine, _ := fakeCluster(t, map[string]string{
+			"/api/v1/nodes/node1": "metadata: {labels: {tier: one}}", "/api/v1/pods": "items: [{metadata: {namespace: 'n', name: p}, spec: " + c.spec + "}]",
+		})
+		marks := inventory.Marks{Labels: map[string]string{"tier": c.tier}}
+		reason, err := rejection(t.Context(), machine, marks, tree(t, "{allowedUnsafeSysctls: ['net.*']}"), tree(t, c.after))
+		require.NoError(t, err)
+		assert.Equal(t, c.want, reason)
+	}
+}
+
+func TestAnAPIThatIsAwayIsLeftToOtherChecks(t *testing.T) {
 	machine, _ := fakeCluster(t, map[string]string{"/api/v1/nodes/node1": "{}"})
 	small, large := tree(t, "{maxPods: 50, kubeReserved: {cpu: '1'}}"), tree(t, "{}")
-	_, err := overcrowding(t.Context(), machine, large, small)
+	_, err := rejection(t.Context(), machine, inventory.Marks{}, large, small)
 	assert.Error(t, err, "pods that cannot be listed must not pass for none")
 
 	machine.Kubeconfig += ".absent"
-	reason, err := overcrowding(t.Context(), machine, small, large)
+	reason, err := rejection(t.Context(), machine, inventory.Marks{}, small, large)
 	assert.NoError(t, err)
 	assert.Empty(t, reason)
 }

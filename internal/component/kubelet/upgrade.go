@@ -82,6 +82,9 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 	if err := u.awaitControlPlane(ctx); err != nil {
 		return nil, err
 	}
+	if u.Gate != nil && plan.DisruptionOf(steps...) != plan.NoDisruption {
+		u.Gate.KeepNode(ctx, u.ProbeHost(u.client))
+	}
 	// A program may report the version while its package is half installed, so all of them are passed on.
 	installs := slices.ContainsFunc(steps, func(step plan.Step) bool {
 		return step.Action == plan.InstallTools || step.Action == plan.ReplaceKubelet

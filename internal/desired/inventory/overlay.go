@@ -61,6 +61,7 @@ func (o Overlay) Apply(site Site, unresolved Unresolved) (*Outcome, error) {
 	for _, r := range b.table {
 		b.addRow(r)
 	}
+	b.keepNodeRestriction()
 	b.addPruning()
 	b.checkFixed()
 	b.outcome.Marks.Incomplete = b.hold
@@ -86,7 +87,7 @@ func (b *builder) merge(doc Doc, present any) {
 		wants = b.keepOtherHostsValues(doc, wants)
 	}
 	if doc.File() != "" {
-		wants = b.withDerivedKey(wants)
+		wants = b.withKeys(doc, wants, present)
 	}
 	b.outcome.Documents[doc] = merge.Merge(present, wants, b.site.Record[doc], merge.Options{Adopt: b.site.Kubespray, Hold: b.hold})
 }
@@ -102,7 +103,6 @@ func (b *builder) mergeFiles() {
 			b.merge(doc, b.read(doc))
 		}
 	}
-	b.digestKeys()
 }
 
 // read returns a file's document, or nil when there is no such file.

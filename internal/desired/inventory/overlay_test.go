@@ -135,8 +135,10 @@ func TestEncryptionOnlyGrows(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `^[!-~]{32}$`, string(decoded))
 
-	outcome = site.run(variables(t, `{kube_encrypt_secret_data: true, kube_encrypt_token: other, kube_encryption_algorithm: aescbc, kube_encryption_resources: [configmaps]}`))
-	assert.Contains(t, outcome.Findings[0].Message, "keeps its provider")
+	outcome = site.run(variables(t, `{kube_encrypt_secret_data: true, kube_encrypt_token: a-key-of-sixteen, kube_encryption_algorithm: aescbc, kube_encryption_resources: [configmaps]}`))
+	assert.NotEqual(t, twin.run(Overlay{encryptionSwitch: true}).KeyDigest, outcome.KeyDigest)
+	assert.Contains(t, site.file("ssl/secrets_encryption.yaml"), "providers:\n  - aescbc:")
+	assert.NotContains(t, fmt.Sprint(outcome.Wants), key, "the node's keys stay on the node")
 	assert.Contains(t, site.run(Overlay{encryptionSwitch: false}).Findings[0].Message, "encryption stays on")
 	assert.Empty(t, changed(site.run(Overlay{"refit_prune": "all"})))
 	assert.Contains(t, site.file("ssl/secrets_encryption.yaml"), key)
@@ -189,4 +191,18 @@ func TestTags(t *testing.T) {
 	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Steering{Tags: []string{"master"}}.SkippedPasses())
 	assert.Equal(t, []plan.Pass{plan.KubeletsPass}, Steering{Tags: []string{"all"}, SkipTags: []string{"node"}}.SkippedPasses())
 	assert.Equal(t, []plan.Pass{plan.AddonsPass, plan.ControlPlanePass, plan.KubeletsPass}, Steering{Tags: []string{"download"}}.SkippedPasses())
+}
+
+func TestNodeRestrictionGoesOnlyWhenItIsDisabled(t *testing.T) {
+	for text, want := range map[string]string{
+		"{kube_apiserver_enable_admission_plugins: [AlwaysPullImages]}":                                                              "NodeRestriction,AlwaysPullImages",
+		"{kube_kubeadm_apiserver_extra_args: {enable-admission-plugins: AlwaysPullImages}}":                                          "NodeRestriction,AlwaysPullImages",
+		"{kube_apiserver_enable_admission_plugins: [AlwaysPullImages, NodeRestriction]}":                                             "AlwaysPullImages,NodeRestriction",
+		"{kube_apiserver_enable_admission_plugins: [AlwaysPullImages], kube_apiserver_disable_admission_plugins: [NodeRestriction]}": "AlwaysPullImages",
+	} {
+		site := newSite(t, true)
+		site.run(variables(t, text))
+		assert.Equal(t, []any{want}, site.get(apiFlag("enable-admission-plugins")), text)
+		assert.Empty(t, changed(site.run(variables(t, text))), text)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -43,6 +44,8 @@ type Settings struct {
 
 	RefuseUntilReady bool `json:"refit_refuse_until_ready"`
 
+	health.Rules
+
 	Steering
 	BackupsKept int `json:"refit_backups_kept"`
 
@@ -69,7 +72,7 @@ type Settings struct {
 // Steering holds the variables that hold for the whole run. Those of the host that makes the API calls count.
 type Steering struct {
 	Timeout         time.Duration `json:"refit_timeout"`
-	Waive           []string      `json:"refit_waive,omitempty" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host"`
+	Waive           []string      `json:"refit_waive,omitempty" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host|limit|unmanaged-pod|endpoint"`
 	Snapshot        bool          `json:"refit_etcd_snapshot"`
 	PreferDoneNodes bool          `json:"refit_prefer_done_nodes"`
 	FailOnDrift     bool          `json:"refit_fail_on_drift,omitempty"`
@@ -95,7 +98,7 @@ func (r ProxyReplacement) replacesKubeProxy() bool {
 func Defaults() Settings {
 	return Settings{
 		Downloads: defaultDownloads(), Draining: defaultDraining(),
-		Steering: Steering{Timeout: DefaultTimeout, Snapshot: true, PreferDoneNodes: true}, BackupsKept: 3, Canary: true,
+		Steering: Steering{Timeout: DefaultTimeout, Snapshot: true, PreferDoneNodes: true}, BackupsKept: 3, Canary: true, RefuseUntilReady: true,
 	}
 }
 

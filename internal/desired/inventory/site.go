@@ -92,6 +92,7 @@ type Outcome struct {
 	// PatchesDir holds kubeadm's patches, once the files are written. It is empty when there are none.
 	PatchesDir string
 	Marks      Marks
+	Kernel     Kernel
 	Findings   []plan.Finding
 	// Unexplained lists the components' extra flags that neither a variable nor the installer accounts for.
 	Unexplained []string

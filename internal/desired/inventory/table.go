@@ -40,7 +40,7 @@ func sections() []section {
 		{"Scheduler", schedulerRows()},
 		{"Extra arguments, volumes and patches", extraRows()},
 		{"Certificate names", certificateRows()},
-		{"kube-proxy", proxyRows()},
+		{"kube-proxy", append(proxyRows(), kernelRows()...)},
 		{"Kubelet", kubeletRows()},
 		{"kube-vip", kubeVIPRows()},
 		{"Labels and taints", nodeRows()},

@@ -21,7 +21,7 @@ func admissionRows() []row {
 	const volumeName = "admission-control-configs"
 	return slices.Concat([]row{
 		variable("kube_apiserver_enable_admission_plugins", list, apiFlag("enable-admission-plugins")).
-			noting("It replaces kubeadm's own `NodeRestriction`, so list that too."),
+			noting("`NodeRestriction` stays on where it is on, unless the next variable lists it."),
 		variable("kube_apiserver_disable_admission_plugins", list, apiFlag("disable-admission-plugins")),
 	}, switchedBy(admissionSwitch, sideFileFlags[admission]).over(
 		fixed(sideFileFlags[admission], configDir+"/admission-controls.yaml"),
@@ -37,6 +37,21 @@ func admissionRows() []row {
 		variable("kube_resource_quota_limited_resources", items, at(resourceQuota, "limitedResources")),
 		skeleton(podSecurity, typed("pod-security.admission.config.k8s.io/v1", "PodSecurityConfiguration")),
 	), podSecurityRows())
+}
+
+// keepNodeRestriction undoes a trap: any list of plugins replaces kubeadm's own, and without this one a kubelet may edit other nodes.
+func (b *builder) keepNodeRestriction() {
+	const plugin = "NodeRestriction"
+	enable := apiFlag("enable-admission-plugins")
+	lists := func(value any) bool { return slices.Contains(merge.Items(value), plugin) }
+	if present := b.present(enable); present != nil && !lists(present) || lists(b.earlierWant(apiFlag("disable-admission-plugins")).Value) {
+		return
+	}
+	for i, want := range b.wants[Cluster] {
+		if want.Mode == merge.Set && slices.Equal(want.Path, enable.path) && want.Value != nil && !lists(want.Value) {
+			b.wants[Cluster][i].Value = []any{strings.Join(append([]string{plugin}, merge.Items(want.Value)...), ",")}
+		}
+	}
 }
 
 func podSecurityRows() []row {

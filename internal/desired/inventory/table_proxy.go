@@ -9,7 +9,7 @@ func proxyRows() []row {
 		return r
 	}
 	return []row{
-		field("mode", text, "mode").keptIfAdopted().noting("Load the new mode's kernel modules first."),
+		field("mode", text, "mode").keptIfAdopted(),
 		field("bind_address", text, "bindAddress").or("0.0.0.0"),
 		field("healthz_bind_address", text, "healthzBindAddress").or("0.0.0.0:10256"),
 		field("metrics_bind_address", text, "metricsBindAddress").or("127.0.0.1:10249"),

@@ -18,7 +18,10 @@ type Wants struct {
 	Version    version.Version      `json:"version"`
 	Identity   Identity             `json:"identity"`
 	PatchesDir string               `json:"patches_dir,omitempty"`
-	Hold       bool                 `json:"hold,omitempty"`
+	Kernel     Kernel               `json:"kernel"`
+	// Pruned is refit_prune, which may name an earlier issuer or audience of tokens.
+	Pruned []string `json:"pruned,omitempty"`
+	Hold   bool     `json:"hold,omitempty"`
 }
 
 // UnmarshalJSON keeps the spelling of numbers, as [Overlay] does.
@@ -38,7 +41,7 @@ func (w *Wants) UnmarshalJSON(data []byte) error {
 // Apply returns what the site should hold, from what it holds now.
 func (w Wants) Apply(site Site) (*Outcome, error) {
 	site.Record = splitGateEntries(site)
-	b := &builder{site: site, identity: w.Identity, wants: w.Documents, hold: w.Hold, outcome: &Outcome{Documents: map[Doc]merge.Result{}, PatchesDir: w.PatchesDir}}
+	b := &builder{site: site, identity: w.Identity, wants: w.Documents, hold: w.Hold, outcome: &Outcome{Documents: map[Doc]merge.Result{}, PatchesDir: w.PatchesDir, Wants: w, Marks: Marks{Incomplete: true}}}
 	for _, doc := range slices.Sorted(maps.Keys(w.Documents)) {
 		if b.has(doc) {
 			b.merge(doc, site.Documents[doc])
@@ -51,6 +54,7 @@ func (w Wants) Apply(site Site) (*Outcome, error) {
 
 func (b *builder) resolved() Wants {
 	wants := Wants{Documents: map[Doc][]merge.Want{}, Version: b.site.Version, Identity: b.identity, PatchesDir: b.outcome.PatchesDir, Hold: b.hold}
+	wants.Kernel, wants.Pruned = b.outcome.Kernel, b.texts(pruneVariable)
 	for doc := range b.outcome.Documents {
 		wants.Documents[doc] = b.wants[doc]
 	}

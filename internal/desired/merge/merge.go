@@ -126,6 +126,10 @@ func Merge(present any, wants []Want, record []Entry, options Options) Result {
 		if i := slices.IndexFunc(record, func(e Entry) bool { return e.matches(want) }); i >= 0 {
 			entry.Restore, entry.Keep = record[i].Restore, record[i].Keep
 		}
+		// The default that this value replaced must not come back once its feature has gone.
+		if i := slices.IndexFunc(ended, func(e Entry) bool { return e.Filled && !e.Keep && slices.Equal(e.Path, want.Path) }); i >= 0 && !options.Hold && !entry.Keep {
+			entry.Restore = ended[i].Restore
+		}
 		result.Record = append(result.Record, entry)
 	}
 	result.After = leastChange(present, result.After, result.Touches)

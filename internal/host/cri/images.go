@@ -2,6 +2,8 @@ package cri
 
 import (
 	"context"
+	"encoding/json"
+	"path"
 	"strings"
 
 	api "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -52,4 +54,23 @@ func TagVersion(image string) version.Version {
 	}
 	parsed, _ := version.Parse(tag)
 	return parsed
+}
+
+// SandboxImage returns the image with which the runtime starts each pod, or "" when that cannot be told.
+func (r *Runtime) SandboxImage(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	status, err := r.containers.Status(ctx, &api.StatusRequest{Verbose: true})
+	var config struct{ SandboxImage string }
+	if _ = json.Unmarshal([]byte(status.GetInfo()["config"]), &config); err != nil || config.SandboxImage != "" { // Its shape is up to the runtime.
+		return config.SandboxImage, r.failed("ask for its status", err)
+	}
+	// containerd 2.0 and cri-dockerd do not tell.
+	list, err := r.images.ListImages(ctx, &api.ListImagesRequest{})
+	for _, image := range list.GetImages() {
+		if len(image.RepoTags) > 0 && strings.HasPrefix(path.Base(image.RepoTags[0]), "pause:") {
+			return image.RepoTags[0], nil
+		}
+	}
+	return "", r.failed("list images", err)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 
 	"github.com/google/nftables"
@@ -28,6 +29,25 @@ const (
 // Shut refuses new connections to the port of a local host:port until open is called or the process ends.
 // Those that exist, and those from this host, carry on.
 func Shut(endpoint string) (open func(), err error) {
+	return install(tableName, endpoint, &expr.Reject{Type: unix.NFT_REJECT_TCP_RST})
+}
+
+// Delay is Shut for clients that have no other address to turn to. They get no answer, and so try again after a second.
+func Delay(endpoint string) (open func(), err error) {
+	return install(tableName+"-delay", endpoint, &expr.Verdict{Kind: expr.VerdictDrop})
+}
+
+// Try returns nil if the kernel can shut a port of this host:port's address. No connection is affected.
+func Try(endpoint string) error {
+	address, _, _ := net.SplitHostPort(endpoint)
+	open, err := install(fmt.Sprint(tableName, "-", os.Getpid()), net.JoinHostPort(address, "0"), &expr.Reject{Type: unix.NFT_REJECT_TCP_RST})
+	if err == nil {
+		open()
+	}
+	return err
+}
+
+func install(table, endpoint string, verdict expr.Any) (open func(), err error) {
 	address, err := netip.ParseAddrPort(endpoint)
 	if err == nil {
 		err = checkLocal(address.Addr())
@@ -35,12 +55,12 @@ func Shut(endpoint string) (open func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	connection, err := nftables.New(nftables.AsLasting(), nftables.WithSockOptions(createOwnedTable))
+	connection, err := nftables.New(nftables.AsLasting(), nftables.WithSockOptions(func(socket *netlink.Conn) error { return createOwnedTable(socket, table) }))
 	if err != nil {
 		return nil, fmt.Errorf("create a table in nftables, which needs Linux 5.12: %w", err)
 	}
 	open = func() { _ = connection.CloseLasting() }
-	if err := addRule(connection, address.Port()); err != nil {
+	if err := addRule(connection, table, address.Port(), verdict); err != nil {
 		open()
 		return nil, fmt.Errorf("add a rule to nftables: %w", err)
 	}
@@ -60,9 +80,9 @@ func checkLocal(address netip.Addr) error {
 }
 
 // createOwnedTable is written out because the library drops a table's flags.
-func createOwnedTable(socket *netlink.Conn) error {
+func createOwnedTable(socket *netlink.Conn, name string) error {
 	attributes, err := netlink.MarshalAttributes([]netlink.Attribute{
-		{Type: unix.NFTA_TABLE_NAME, Data: []byte(tableName + "\x00")},
+		{Type: unix.NFTA_TABLE_NAME, Data: []byte(name + "\x00")},
 		{Type: unix.NFTA_TABLE_FLAGS, Data: binary.BigEndian.AppendUint32(nil, tableOwned)},
 	})
 	if err != nil {
@@ -83,8 +103,8 @@ func createOwnedTable(socket *netlink.Conn) error {
 	return err
 }
 
-func addRule(connection *nftables.Conn, port uint16) error {
-	table := &nftables.Table{Family: nftables.TableFamilyINet, Name: tableName}
+func addRule(connection *nftables.Conn, name string, port uint16, verdict expr.Any) error {
+	table := &nftables.Table{Family: nftables.TableFamilyINet, Name: name}
 	chain := connection.AddChain(&nftables.Chain{Table: table, Name: "input", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookInput, Priority: nftables.ChainPriorityFilter})
 	connection.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: []expr.Any{
 		&expr.Meta{Key: expr.MetaKeyIIF, Register: 1},
@@ -96,7 +116,7 @@ func addRule(connection *nftables.Conn, port uint16) error {
 		&expr.Payload{Base: expr.PayloadBaseTransportHeader, Offset: flagsOffset, Len: 1, DestRegister: 1},
 		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 1, Mask: []byte{synFlag | ackFlag}, Xor: []byte{0}},
 		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: []byte{synFlag}},
-		&expr.Reject{Type: unix.NFT_REJECT_TCP_RST},
+		verdict,
 	}})
 	return connection.Flush()
 }

@@ -4,36 +4,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 // KeepMembership returns a rendered etcd manifest with the present one's peer list. kubeadm renders a cluster
 // of one, and a member that lost its data would then start a second, empty cluster.
-func KeepMembership(present, rendered *Manifest) (*Manifest, error) {
-	command := slices.Clone(rendered.container().Command)
+func KeepMembership(present, rendered *Manifest) (_ *Manifest, err error) {
 	for _, name := range []string{"initial-cluster", "initial-cluster-state"} {
-		value := present.Flag(name)
-		if value == "" {
-			continue
-		}
-		prefix := "--" + name + "="
-		if i := slices.IndexFunc(command, func(arg string) bool { return strings.HasPrefix(arg, prefix) }); i >= 0 {
-			command[i] = prefix + value
-		} else {
-			command = append(command, prefix+value)
+		if value := present.Flag(name); value != "" && err == nil {
+			rendered, err = rendered.WithFlag(name, value)
 		}
 	}
-	if slices.Equal(command, rendered.container().Command) {
-		return rendered, nil
-	}
-	document := rendered.document.Clone()
-	containers, _ := document.Get("spec", "containers").([]any)
-	containers[rendered.containerIndex()].(map[string]any)["command"] = command
-	if err := document.Set(containers, "spec", "containers"); err != nil {
-		return nil, err
-	}
-	return Parse(Etcd, document.Render())
+	return rendered, err
 }
 
 // checkEtcdData refuses a manifest whose data directory holds no member.

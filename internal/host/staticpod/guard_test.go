@@ -16,8 +16,7 @@ func TestTheStandByPutsBackWhatIsParked(t *testing.T) {
 	held, err := os.Open(dir)
 	require.NoError(t, err)
 	require.NoError(t, syscall.Flock(int(held.Fd()), syscall.LOCK_EX))
-	argv := standByCommand(dir)
-	standBy := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+	standBy := exec.CommandContext(t.Context(), "flock", dir, "sh", "-c", unparkScript(dir))
 	require.NoError(t, standBy.Start())
 
 	for path, text := range map[string]string{parkedPath(dir, Etcd): "etcd", parkedPath(dir, APIServer): "older", Path(dir, APIServer): "newer"} {

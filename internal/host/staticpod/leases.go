@@ -8,40 +8,25 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 )
 
-const (
-	leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/"
-	// renewalLimit spans the two seconds between a leader's attempts to renew its lease.
-	renewalLimit = 2500 * time.Millisecond
-)
-
-// leaderLease is the Lease of a controller manager or a scheduler.
-type leaderLease struct {
-	Metadata struct {
-		ResourceVersion string `json:"resourceVersion"`
-	} `json:"metadata"`
-	Spec struct {
-		Holder  string           `json:"holderIdentity"`
-		Renewed metav1.MicroTime `json:"renewTime"`
-	} `json:"spec"`
-}
+// renewalLimit spans the two seconds between a leader's attempts to renew its lease.
+const renewalLimit = 2500 * time.Millisecond
 
 // heldBy goes by the host's name, which a holder puts before a random suffix.
-func (l leaderLease) heldBy(hostname string) bool {
+func heldBy(l kube.Lease, hostname string) bool {
 	return strings.HasPrefix(l.Spec.Holder, hostname+"_")
 }
 
-func (p *Pods) readLease(ctx context.Context, apiServer *Manifest, component string) (lease leaderLease, local *kube.Client, err error) {
+func (p *Pods) readLease(ctx context.Context, apiServer *Manifest, component string) (lease kube.Lease, local *kube.Client, err error) {
 	if p.Credentials == nil || apiServer == nil {
 		return lease, nil, errors.New("there is no way to the API")
 	}
 	if local, err = p.Credentials.At(apiServer.Endpoint()); err == nil {
-		err = local.Get(ctx, leasesPath+component, &lease)
+		err = local.Get(ctx, kube.Leases(metav1.NamespaceSystem)+"/"+component, &lease)
 	}
 	return lease, local, err
 }
@@ -55,9 +40,8 @@ func (p *Pods) releaseLease(ctx context.Context, apiServer *Manifest) {
 	if hostname, _ := os.Hostname(); hostname != p.Node {
 		return
 	}
-	if lease, local, err := p.readLease(ctx, apiServer, ControllerManager); err == nil && lease.heldBy(p.Node) {
-		lease.Spec.Holder = ""
-		_ = local.Patch(ctx, leasesPath+ControllerManager, types.MergePatchType, lease, nil)
+	if lease, local, err := p.readLease(ctx, apiServer, ControllerManager); err == nil && heldBy(lease, p.Node) {
+		_ = lease.HandTo(ctx, local, "")
 	}
 }
 
@@ -66,7 +50,7 @@ func (p *Pods) awaitRenewal(ctx context.Context, apiServer *Manifest, component 
 	hostname, _ := os.Hostname()
 	_ = await.Every(ctx, localInterval, renewalLimit, component+" to renew its lease", func(ctx context.Context) error {
 		lease, _, err := p.readLease(ctx, apiServer, component)
-		if err == nil && lease.heldBy(hostname) && lease.Spec.Renewed.Time.Before(since) {
+		if err == nil && heldBy(lease, hostname) && lease.Spec.Renewed.Time.Before(since) {
 			err = errors.New("it has not")
 		}
 		return err

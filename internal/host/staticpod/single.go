@@ -65,3 +65,12 @@ func (p *Pods) startFrom(ctx context.Context, path string, present, next *Manife
 	}
 	return p.awaitReady(ctx, next, newStartSet(outgoing), steadyTimeUnprobed)
 }
+
+// Restart ends a pod's process, which the kubelet then starts again.
+func (p *Pods) Restart(ctx context.Context, m *Manifest) error {
+	starts, err := p.starts(ctx, m)
+	if err != nil {
+		return err
+	}
+	return p.stop(ctx, m, starts)
+}

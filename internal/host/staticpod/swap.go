@@ -50,6 +50,10 @@ type Pods struct {
 	ShutPort func(endpoint string) (open func())
 	// YieldEtcd, unless it is nil, is called before etcd is stopped.
 	YieldEtcd func(context.Context)
+	// YieldAddress, unless it is nil, is called before the API server is stopped.
+	YieldAddress func(context.Context)
+	// Verify, unless it is nil, has the last word on components that have come up from new manifests.
+	Verify func(context.Context) error
 
 	// leaving holds the kubelet's directories of the pods that were just parked.
 	leaving          []string
@@ -78,12 +82,17 @@ func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) er
 
 	touched, failure := p.handOver(ctx, present, next)
 	if failure == nil {
-		return p.awaitBystanders(ctx, present, touched)
+		if err := p.awaitBystanders(ctx, present, touched); err != nil || p.Verify == nil {
+			return err
+		}
+		if failure = p.Verify(ctx); failure == nil {
+			return nil
+		}
 	}
-	// An API server that came up with encryption may have written what its predecessor cannot read.
+	// An API server that came up with encryption may have written what its predecessor cannot read. A caller that verifies has planned phases for that.
 	const encryption = "encryption-provider-config"
 	cameUp := next[APIServer] != nil && present[APIServer] != nil && slices.Contains(touched, APIServer) && touched[len(touched)-1] != APIServer
-	if ctx.Err() != nil || cameUp && present[APIServer].Flag(encryption) != next[APIServer].Flag(encryption) {
+	if ctx.Err() != nil || cameUp && p.Verify == nil && present[APIServer].Flag(encryption) != next[APIServer].Flag(encryption) {
 		return failure
 	}
 	if restoreFiles != nil {
@@ -144,6 +153,9 @@ func (p *Pods) handOver(ctx context.Context, present, next Set) (touched []strin
 
 // parkAll stops the controllers first, while their leases can still be given up.
 func (p *Pods) parkAll(ctx context.Context, present, chosen Set) error {
+	if chosen[APIServer] != nil && p.YieldAddress != nil && hostfs.IsRegular(Path(p.Dir, APIServer)) {
+		p.YieldAddress(ctx)
+	}
 	for _, group := range slices.Backward(startGroups()) {
 		var outgoing []*Manifest
 		for _, component := range group {

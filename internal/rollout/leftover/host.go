@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/host/command"
@@ -72,8 +71,6 @@ func (c *comparison) loadBalancer() {
 
 func (c *comparison) system() {
 	c.state("kubelet_systemd_hardening", strings.Contains(c.read("/etc/systemd/system/kubelet.service"), "IPAddressDeny=any"))
-	reserved := strings.TrimSpace(c.read("/proc/sys/net/ipv4/ip_local_reserved_ports"))
-	c.add("kube_apiserver_node_port_range", reserved, func(wanted string) bool { return slices.Contains(strings.Split(reserved, ","), wanted) })
 	// Kubespray never removes the timer.
 	if on, _ := c.Variables.Switch("auto_renew_certificates"); on && c.Host.APIEndpoint != "" {
 		c.state("auto_renew_certificates", c.read("/etc/systemd/system/k8s-certs-renew.timer") != "")

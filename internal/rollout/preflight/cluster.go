@@ -7,11 +7,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
+	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -26,6 +26,10 @@ type Cluster struct {
 	// APIServer is this node's manifest, and BackupDir is where it would keep a snapshot.
 	APIServer *staticpod.Manifest
 	BackupDir string
+	// Nodes are those of [Slim]. RequestCertificates names the ones whose kubelets begin to ask for serving certificates.
+	Nodes               []*corev1.Node
+	RequestCertificates []string
+	Health              health.Rules
 	// DrainSeconds receives, for each node, how long its drain would take if every pod used its whole grace period.
 	DrainSeconds map[string]int64
 }
@@ -44,7 +48,7 @@ func (c Cluster) Check(ctx context.Context) ([]plan.Finding, error) {
 	if c.Plan.From.Minor() != c.Plan.To.Minor() {
 		c.checkRemovedAPIs(ctx, servers, &found)
 	}
-	for _, check := range []func(context.Context, *findings) error{c.checkControllers, c.checkClocks, c.rehearseDrains} {
+	for _, check := range []func(context.Context, *findings) error{c.checkControllers, c.checkClocks, c.checkApprover, c.checkWatched, c.checkPods} {
 		if err := check(ctx, &found); err != nil {
 			return nil, err
 		}
@@ -81,19 +85,13 @@ func (c Cluster) checkControllers(ctx context.Context, found *findings) error {
 // checkClocks reads each node's clock from its lease. One that is behind cannot be told from a late heartbeat until it lags by more than the lease lasts.
 func (c Cluster) checkClocks(ctx context.Context, found *findings) error {
 	const ahead, behind = 30 * time.Second, 2 * time.Minute
-	type lease struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     struct {
-			Renewed time.Time `json:"renewTime"`
-		} `json:"spec"`
-	}
-	leases, err := kube.List[lease](ctx, c.Client, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", kube.Selector{})
+	leases, err := kube.List[kube.Lease](ctx, c.Client, kube.Leases(corev1.NamespaceNodeLease), kube.Selector{})
 	restarted := map[string]bool{}
 	for _, step := range c.Plan.Steps {
 		restarted[step.Node] = restarted[step.Node] || len(step.Restarts) > 0
 	}
 	for _, each := range leases {
-		switch offset := time.Until(each.Spec.Renewed).Round(time.Second); {
+		switch offset := time.Until(each.Spec.Renewed.Time).Round(time.Second); {
 		case !restarted[each.Metadata.Name]:
 		case offset > ahead:
 			found.refuse(plan.ClockCheck, each.Metadata.Name, "its clock is %s ahead of the first control-plane node's, so new certificates may not be valid yet; synchronise them", offset)

@@ -29,7 +29,7 @@ func (c Cluster) checkEtcd(ctx context.Context, servers []cluster.APIServer, fou
 		found.add(first != "", plan.EtcdHealthCheck, "", "%s; repair it, or waive this check if its JSON gateway is off", strings.ReplaceAll(err.Error(), "\n", ", "))
 		return
 	}
-	c.judgeMembers(members, first, addressOf(servers, first), found)
+	c.judgeMembers(members, first, servers, found)
 	if slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return step.Action == plan.SnapshotEtcd }) {
 		needed := slices.MaxFunc(members, func(a, b etcd.Member) int { return int(a.Size - b.Size) }).Size + roomForVersion
 		if free, err := Free(c.BackupDir); err == nil && free < needed {
@@ -38,13 +38,13 @@ func (c Cluster) checkEtcd(ctx context.Context, servers []cluster.APIServer, fou
 	}
 }
 
-func (c Cluster) judgeMembers(members []etcd.Member, first, firstAddress string, found *findings) {
+func (c Cluster) judgeMembers(members []etcd.Member, first string, servers []cluster.APIServer, found *findings) {
 	voters := 0
 	for _, member := range members {
 		if !member.IsLearner {
 			voters++
 		}
-		repaired := slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return step.Node == first && step.Subject == "etcd" }) && member.On(first, firstAddress)
+		repaired := slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return step.Node == first && step.Subject == "etcd" }) && member.On(first, addressOf(servers, first))
 		if member.Problem != nil {
 			found.add(first != "" && !repaired, plan.EtcdHealthCheck, "", "etcd member %s is not healthy (%v); repair or remove it first", member.Name, member.Problem)
 		}
@@ -55,11 +55,11 @@ func (c Cluster) judgeMembers(members []etcd.Member, first, firstAddress string,
 	if voters == 2 && slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return slices.Contains(step.Restarts, "etcd") }) {
 		found.warn(plan.EtcdHealthCheck, "", "etcd has two members, so it has no quorum and the API is away while either restarts; add a third to avoid that")
 	}
-	c.judgeVersions(members, found)
+	c.judgeVersions(members, servers, found)
 }
 
-// judgeVersions refuses a new minor version over members that are midway through a patch upgrade which it needs.
-func (c Cluster) judgeVersions(members []etcd.Member, found *findings) {
+// judgeVersions refuses a new minor version while the run leaves out a member that lacks the patch release which it needs.
+func (c Cluster) judgeVersions(members []etcd.Member, servers []cluster.APIServer, found *findings) {
 	for _, n := range c.Observed.Nodes {
 		state := n.ControlPlane
 		if state == nil || state.Etcd.IsZero() || state.Etcd.Minor() >= state.EtcdTarget.Minor() {
@@ -67,9 +67,11 @@ func (c Cluster) judgeVersions(members []etcd.Member, found *findings) {
 		}
 		floor := plan.EtcdPrerequisite(state.EtcdTarget)
 		begun := slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Version.Minor() == floor.Minor() && !m.Version.Less(floor) })
+		patched := c.Plan.Nodes(plan.EtcdPass)
 		for _, member := range members {
-			if begun && !member.Version.IsZero() && member.Version.Less(floor) {
-				found.refuse(plan.EtcdCheck, "", "etcd member %s is at %s, and %s needs every member at %s or later; finish that upgrade with etcd_version first", member.Name, member.Version, state.EtcdTarget, floor)
+			isPatched := slices.ContainsFunc(patched, func(node string) bool { return member.On(node, addressOf(servers, node)) })
+			if (begun || len(patched) > 0) && !isPatched && !member.Version.IsZero() && member.Version.Less(floor) {
+				found.refuse(plan.EtcdCheck, "", "etcd member %s is at %s, and %s needs every member at %s or later; include its node in the run", member.Name, member.Version, state.EtcdTarget, floor)
 			}
 		}
 		return

@@ -17,6 +17,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/certs"
 	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/internal/host/portgate"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -59,7 +60,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	upgrades := h.Host.Program("kubelet").Version != h.Source.Version
 	restartsKubelet := upgrades || len(h.Kubelet.Changes) > 0 || h.Kubelet.Stale != ""
 	restartsPods := h.ControlPlane != nil && slices.ContainsFunc(h.ControlPlane.Cluster.Nodes[0].ControlPlane.StaticPods, func(pod plan.StaticPod) bool {
-		return h.changes(pod) || pod.Stale != ""
+		return h.changes(pod) || pod.Stale != "" || len(h.ControlPlane.Cluster.Nodes[0].ControlPlane.Switch) > 0
 	})
 	h.checkCredentials(restartsKubelet, &found)
 	if !restartsKubelet && !restartsPods && !h.runsKubeadm() {
@@ -78,6 +79,13 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	}
 	if restartsKubelet {
 		h.checkKernel(edit.Wanted, &found)
+		start := kubeletCheck{h, edit, &found}
+		start.checkFiles()
+		start.checkSysctls("/proc/sys")
+		start.checkNameServers(ctx)
+	}
+	if h.ControlPlane != nil && (restartsPods || upgrades) {
+		h.checkAPIServer(ctx, &found)
 	}
 	if hasRoom {
 		h.checkComponents(ctx, &found)
@@ -92,6 +100,20 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		h.noteUndelivered(edit, &found)
 	}
 	return found, nil
+}
+
+// checkAPIServer covers what its clients would suffer from.
+func (h Host) checkAPIServer(ctx context.Context, found *findings) {
+	files, _ := h.Overlay.Files() // The observation was made from them.
+	if next := h.ControlPlane.Rendered(staticpod.APIServer); next != nil {
+		checkEndpoints(ctx, h.Host.Name, h.Present[staticpod.APIServer], next, files, found)
+	}
+	if !h.Parameters.RefuseUntilReady {
+		return
+	}
+	if err := portgate.Try(h.Host.APIEndpoint); err != nil {
+		found.refuse(plan.HostCheck, h.Host.Name, "the node cannot turn clients away from a starting API server (%v); set refit_refuse_until_ready: false to accept some seconds of 403 answers at each restart", err)
+	}
 }
 
 // Free returns the bytes that root may still write below a path, which need not exist yet.

@@ -53,11 +53,14 @@ func (k kubeletCheck) run(ctx context.Context, binary string, machine kubeletcon
 }
 
 func (k kubeletCheck) refuse(text string, variables []string) {
-	remedy := "no variable sets that, so change it where `systemctl cat kubelet` leads"
-	if variables = slices.Compact(slices.Sorted(slices.Values(variables))); len(variables) > 0 {
-		remedy = "correct " + strings.Join(variables, " or ")
+	k.found.refuse(plan.FlagsCheck, k.Host.Host.Name, "kubelet %s %s; %s", k.Source.Version, text, correction(variables))
+}
+
+func correction(variables []string) string {
+	if len(variables) == 0 {
+		return "no variable sets that, so change it where `systemctl cat kubelet` leads"
 	}
-	k.found.refuse(plan.FlagsCheck, k.Host.Host.Name, "kubelet %s %s; %s", k.Source.Version, text, remedy)
+	return "correct " + strings.Join(slices.Compact(slices.Sorted(slices.Values(variables))), " or ")
 }
 
 // ask takes out each flag and gate that the kubelet names, so that it gets as far as the next.

@@ -46,7 +46,7 @@ func TestEtcdMembers(t *testing.T) {
 		members := []etcd.Member{member("cp1", "3.5.32"), member("cp2", "3.5.32"), member("cp3", "3.5.32")}
 		change(members)
 		var found findings
-		c.judgeMembers(members, "cp1", "", &found)
+		c.judgeMembers(members, "cp1", nil, &found)
 		var refusals string
 		if err := (plan.Plan{Findings: found}).Err(); err != nil {
 			refusals = fmt.Sprint(err)

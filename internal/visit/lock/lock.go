@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
-	name   = "kuberefit"
+	name   = kube.LockName
 	format = 1
 
 	formatKey = "kuberefit.io/version"
@@ -30,15 +29,7 @@ const (
 	renewals = 10
 )
 
-// lease is the part of a Lease that is used. It is a stored format.
-type lease struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     struct {
-		Holder  string           `json:"holderIdentity"`
-		Seconds int              `json:"leaseDurationSeconds"`
-		Renewed metav1.MicroTime `json:"renewTime"`
-	} `json:"spec"`
-}
+var leases = kube.Leases(metav1.NamespaceSystem)
 
 // Lock is one run's view of the lock.
 type Lock struct {
@@ -48,7 +39,7 @@ type Lock struct {
 	Lifetime time.Duration
 }
 
-func (l Lock) read(ctx context.Context) (current lease, found bool, err error) {
+func (l Lock) read(ctx context.Context) (current kube.Lease, found bool, err error) {
 	found, err = cluster.Find(ctx, l.Client, leases+"/"+name, &current)
 	if stated, _ := strconv.Atoi(current.Metadata.Annotations[formatKey]); stated > format {
 		err = fmt.Errorf("the Lease kube-system/%s is in format %d, which needs a newer kuberefit", name, stated)
@@ -57,7 +48,7 @@ func (l Lock) read(ctx context.Context) (current lease, found bool, err error) {
 }
 
 // write holds only if nobody has written since current was read.
-func (l Lock) write(ctx context.Context, current lease) error {
+func (l Lock) write(ctx context.Context, current kube.Lease) error {
 	current.Spec.Holder, current.Spec.Seconds, current.Spec.Renewed = l.Run, int(l.Lifetime.Seconds()), metav1.NowMicro()
 	if current.Metadata.ResourceVersion == "" {
 		return l.Client.Create(ctx, leases, current, nil)
@@ -67,7 +58,7 @@ func (l Lock) write(ctx context.Context, current lease) error {
 
 // Acquire takes the lock. It waits out a holder that has stopped renewing, and refuses one that has not.
 func (l Lock) Acquire(ctx context.Context, owner string) error {
-	var first lease
+	var first kube.Lease
 	var since time.Time
 	return await.Until(ctx, 2*l.Lifetime, "the cluster's lock", func(ctx context.Context) error {
 		current, found, err := l.read(ctx)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	ours         = "kuberefit"
-	oursRefusing = "kuberefit-refusing"
+	ours        = "kuberefit"
+	oursUngated = "kuberefit-without-gate"
 )
 
 // kuberefit starts from a cluster that it has adopted. Settings matter only to jobs that restart something.

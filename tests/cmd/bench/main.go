@@ -34,7 +34,7 @@ func bench(ctx context.Context) error {
 		return err
 	}
 
-	tools := []tool{kuberefit(ours, nil), kuberefit(oursRefusing, variables{"refit_refuse_until_ready": true}), bareKubeadm(), spray.tool()}
+	tools := []tool{kuberefit(ours, nil), kuberefit(oursUngated, variables{"refit_health_waive": "all"}), bareKubeadm(), spray.tool()}
 	var failures []error
 	for _, t := range tools {
 		for _, j := range jobs {

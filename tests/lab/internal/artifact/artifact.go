@@ -55,9 +55,9 @@ func (b builder) cached(ctx context.Context, name string, inputs []any, build fu
 
 // parts are the slow downloads and compiles, from which images and packages are assembled.
 type parts struct {
-	system  string
-	coreDNS string
-	crictl  string
+	system   string
+	standIns string
+	crictl   string
 	// releases starts with the one that runs.
 	releases []Release
 	etcd     map[string]string
@@ -91,7 +91,7 @@ func Build(ctx context.Context, dir string, spec topology.Spec, logf func(string
 	if err != nil {
 		return nil, err
 	}
-	inputs := []any{p.system, debs, catalog.Images[nginxImage], catalog.Images[webImage]}
+	inputs := []any{p.system, debs, catalog.Images[nginxImage], catalog.Images[webImage], catalog.Images[networkImage]}
 	for _, name := range []string{"kube-apiserver", "pause", "coredns"} {
 		inputs = append(inputs, catalog.Images[p.releases[0].Images[name]])
 	}
@@ -145,8 +145,15 @@ func (b builder) parts(ctx context.Context, spec topology.Spec) (*parts, error) 
 			}
 			p.releases = append(p.releases, r)
 			buildEtcd(etcdFor(spec, r))
+			known = append(known, etcdFor(spec, r))
 		}
-		p.coreDNS, err = b.coreDNS(ctx)
+		// An upgrade of etcd passes through the patch release that its guide asks for.
+		for minor, between := range map[string]string{"3.6": "3.5.32", "3.7": "3.6.11"} {
+			if slices.ContainsFunc(known, func(v string) bool { return topology.Minor(v) == minor }) && topology.Minor(etcdFor(spec, p.releases[0])) < minor {
+				buildEtcd(between)
+			}
+		}
+		p.standIns, err = b.standIns(ctx)
 		return err
 	})
 	return p, g.Wait()

@@ -86,3 +86,20 @@ func compileKubernetes(ctx context.Context, dir, version string) error {
 	_, err = runGo(ctx, dir, args...)
 	return err
 }
+
+// standIns returns the directory of the binaries coredns, network and kube-vip.
+func (b builder) standIns(ctx context.Context) (string, error) {
+	source, err := host.TreeKey(tools.StandIns)
+	if err != nil {
+		return "", err
+	}
+	dir, err := b.cached(ctx, "standins", []any{source}, func(tmp string) error {
+		in := func(name string) string { return filepath.Join(tmp, name) }
+		if err := errors.Join(os.CopyFS(tmp, tools.StandIns), os.Rename(in("standins.mod"), in("go.mod")), os.Rename(in("standins.sum"), in("go.sum"))); err != nil {
+			return err
+		}
+		_, err := runGo(ctx, tmp, "build", "-trimpath", "-tags=standin", "-ldflags=-s -w", "-o", "bin/", "./standins/...")
+		return err
+	})
+	return filepath.Join(dir, "bin"), err
+}

@@ -14,27 +14,15 @@ import (
 )
 
 const (
-	nginxImage = "docker.io/library/nginx:1.28.0-alpine"
-	webImage   = "registry.lab.test/web:1"
-	vipImage   = "ghcr.io/kube-vip/kube-vip:v1.0.3"
+	nginxImage   = "docker.io/library/nginx:1.28.0-alpine"
+	webImage     = "registry.lab.test/web:1"
+	networkImage = "registry.lab.test/network:1"
+	vipImage     = "ghcr.io/kube-vip/kube-vip:v1.0.3"
 )
 
 // kubeadm's health check runs "/pause -v" in a Job and waits for it to finish.
 const pauseScript = `#!/bin/sh
 [ $# -eq 0 ] || exit 0
-trap 'exit 0' INT TERM
-while :; do busybox sleep 86400 & wait; done
-`
-
-// The stand-in CoreDNS is older than the cache plugin's "disable", which kubeadm writes again at each upgrade.
-// Its arguments are "-conf FILE", and only /dev/shm is writable.
-const coreDNSScript = `#!/bin/sh
-busybox sed '/^ *disable /d' "$2" >/dev/shm/Corefile
-exec /usr/bin/coredns -conf /dev/shm/Corefile
-`
-
-// A fake kube-vip: it only stays up, so that its restarts and its environment can be seen.
-const kubeVIPScript = `#!/bin/sh
 trap 'exit 0' INT TERM
 while :; do busybox sleep 86400 & wait; done
 `
@@ -67,12 +55,14 @@ func (b builder) addImages(ctx context.Context, c *Catalog, p *parts) error {
 		}
 		return refs
 	}
+	standIn := func(name string, refs ...string) image {
+		return image{name, refs, []string{"/" + name}, tree{name: {Source: filepath.Join(p.standIns, name)}}}
+	}
 	images := []image{
 		{"nginx", []string{nginxImage}, []string{"nginx", "-g", "load_module /usr/lib/nginx/stream.so; daemon off;"}, nginx},
 		{"web", []string{webImage}, []string{"busybox", "httpd", "-f", "-p", "8080", "-h", "/www"}, tree{"www/index.html": {Text: "web\n"}}},
-		{"kube-vip", []string{vipImage}, []string{"/kube-vip"}, tree{"kube-vip": {Text: kubeVIPScript}}},
+		standIn("kube-vip", vipImage), standIn("network", networkImage), standIn("coredns", all("coredns")...),
 		{"pause", all("pause"), []string{"/pause"}, tree{"pause": {Text: pauseScript}}},
-		{"coredns", all("coredns"), []string{"/coredns"}, tree{"coredns": {Text: coreDNSScript}, "usr/bin/coredns": {Source: p.coreDNS}}},
 	}
 	for version, program := range p.etcd {
 		refs := []string{"quay.io/coreos/etcd:v" + version, "registry.k8s.io/etcd:" + version + "-0"}

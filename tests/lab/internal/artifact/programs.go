@@ -84,12 +84,6 @@ func parseImages(list string) map[string]string {
 	return images
 }
 
-func (b builder) coreDNS(ctx context.Context) (string, error) {
-	const pkg = "coredns==1.8.4"
-	dir, err := b.cached(ctx, "coredns", []any{pkg}, func(tmp string) error { return condaInstall(ctx, tmp, pkg) })
-	return filepath.Join(dir, "bin", "coredns"), err
-}
-
 // condaInstall puts the programs of conda-forge packages in dir/bin.
 func condaInstall(ctx context.Context, dir string, packages ...string) error {
 	if _, err := exec.LookPath("micromamba"); err != nil {

@@ -50,12 +50,21 @@ func setUpNodeNetwork(node topology.Node, spec topology.Spec) error {
 		return err
 	}
 	// kubeadm finds a node's address by its default route.
-	return errors.Join(
+	errs := []error{
 		netlink.RouteAdd(&netlink.Route{Gw: net.ParseIP(spec.HubIP())}),
-		os.WriteFile("/proc/sys/net/"+map[bool]string{false: "ipv4/ip_forward", true: "ipv6/conf/all/forwarding"}[spec.IPv6], []byte("1"), 0o644))
+		os.WriteFile("/proc/sys/net/"+map[bool]string{false: "ipv4/ip_forward", true: "ipv6/conf/all/forwarding"}[spec.IPv6], []byte("1"), 0o644),
+	}
+	// A pod that calls a Service before kube-proxy has made its rules would otherwise wait half a minute for an answer.
+	for _, services := range []string{"10.233.0.0/18", "10.96.0.0/12"} {
+		rule := netlink.NewRule()
+		_, rule.Dst, _ = net.ParseCIDR(services)
+		rule.IifName, rule.Type = "cni0", unix.FR_ACT_UNREACHABLE
+		errs = append(errs, netlink.RuleAdd(rule))
+	}
+	return errors.Join(errs...)
 }
 
-// configure gives a link its address, and routes to the pods of the other nodes.
+// configure gives a link its address.
 func configure(name, ip string, spec topology.Spec) error {
 	loopback, loErr := netlink.LinkByName("lo")
 	link, linkErr := netlink.LinkByName(name)
@@ -64,18 +73,7 @@ func configure(name, ip string, spec topology.Spec) error {
 		return err
 	}
 	addr.Flags = unix.IFA_F_NODAD // An IPv6 address could not be used at once otherwise.
-	errs := []error{netlink.LinkSetUp(loopback), netlink.AddrAdd(link, addr), netlink.LinkSetUp(link)}
-	for _, node := range spec.Nodes() {
-		if node.IP == ip {
-			continue
-		}
-		_, pods, err := net.ParseCIDR(node.PodCIDR)
-		if err != nil {
-			return err
-		}
-		errs = append(errs, netlink.RouteAdd(&netlink.Route{Dst: pods, Gw: net.ParseIP(node.IP)}))
-	}
-	return errors.Join(errs...)
+	return errors.Join(netlink.LinkSetUp(loopback), netlink.AddrAdd(link, addr), netlink.LinkSetUp(link))
 }
 
 // mac follows from the address, so that neighbours' caches stay right over a reboot.

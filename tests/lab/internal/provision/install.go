@@ -49,7 +49,7 @@ func Install(ctx context.Context, dir machine.Dir, spec topology.Spec, set *arti
 }
 
 func (in *installer) prepare(ctx context.Context, node topology.Node) error {
-	script := "until systemctl is-active --quiet containerd 2>/dev/null; do sleep 0.5; done\n"
+	script := "mkdir -p /etc/kubernetes/manifests\nuntil systemctl is-active --quiet containerd 2>/dev/null; do sleep 0.5; done\n"
 	if !in.IsKubespray() {
 		script += fmt.Sprintf(`apt-get update
 			DEBIAN_FRONTEND=noninteractive apt-get install --yes kubeadm=%[1]s kubelet=%[1]s kubectl=%[1]s
@@ -71,6 +71,9 @@ func (in *installer) initFirst(ctx context.Context) error {
 			kubectl -n kube-system get configmap kube-proxy -o yaml | sed 's|server: https://.*|server: https://127.0.0.1:6443|' | kubectl replace -f -`)
 	} else {
 		err = in.feed(ctx, first, "init.yaml", "kubeadm init "+ignoredChecks+" --config")
+	}
+	if err == nil {
+		err = in.feed(ctx, first, "network.yaml", "kubectl apply -f")
 	}
 	if err != nil {
 		return err

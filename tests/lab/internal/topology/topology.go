@@ -124,9 +124,8 @@ func (s Spec) HostEtcd() bool { return s.Layout == KubesprayHostEtcd }
 
 // Node is one machine of a cluster.
 type Node struct {
-	Name    string
-	IP      string
-	PodCIDR string
+	Name string
+	IP   string
 	// A node is both ControlPlane and Worker in a cluster with no other workers.
 	ControlPlane, Worker bool
 }
@@ -157,14 +156,7 @@ func (s Spec) ControlPlaneNodes() []Node {
 }
 
 func (s Spec) node(prefix string, i, base int) Node {
-	if s.IPv6 {
-		return Node{Name: fmt.Sprint(prefix, i), IP: fmt.Sprint("fd77::", base+i), PodCIDR: fmt.Sprintf("fd78:0:0:%d::/64", base+i)}
-	}
-	pods := fmt.Sprintf("10.244.%d.0/24", base+i)
-	if s.IsKubespray() {
-		pods = fmt.Sprintf("10.233.%d.0/24", 64+base+i)
-	}
-	return Node{Name: fmt.Sprint(prefix, i), IP: fmt.Sprint("10.77.0.", base+i), PodCIDR: pods}
+	return Node{Name: fmt.Sprint(prefix, i), IP: fmt.Sprint(map[bool]string{false: "10.77.0.", true: "fd77::"}[s.IPv6], base+i)}
 }
 
 // Minor turns 1.34.3 into 1.34. The version must be valid.

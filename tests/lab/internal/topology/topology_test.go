@@ -27,10 +27,10 @@ func TestComplete(t *testing.T) {
 
 func TestNodes(t *testing.T) {
 	assert.Equal(t, []Node{
-		{Name: "cp1", IP: "10.77.0.11", PodCIDR: "10.233.75.0/24", ControlPlane: true},
-		{Name: "w1", IP: "10.77.0.21", PodCIDR: "10.233.85.0/24", Worker: true},
+		{Name: "cp1", IP: "10.77.0.11", ControlPlane: true},
+		{Name: "w1", IP: "10.77.0.21", Worker: true},
 	}, Spec{Layout: Kubespray, ControlPlanes: 1, Workers: 1}.Nodes())
 	assert.Equal(t, []Node{
-		{Name: "cp1", IP: "10.77.0.11", PodCIDR: "10.244.11.0/24", ControlPlane: true, Worker: true},
+		{Name: "cp1", IP: "10.77.0.11", ControlPlane: true, Worker: true},
 	}, Spec{Layout: Kubeadm, ControlPlanes: 1}.Nodes())
 }

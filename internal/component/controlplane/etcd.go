@@ -1,0 +1,56 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
+	"github.com/kuberefit/kuberefit/internal/host/cri"
+	"github.com/kuberefit/kuberefit/internal/host/staticpod"
+	"github.com/kuberefit/kuberefit/pkg/config"
+	"github.com/kuberefit/kuberefit/pkg/plan"
+)
+
+// lastWithOldLog is the last minor version of etcd that can replay what 3.5 wrote.
+const lastWithOldLog = 6
+
+// observeEtcdPrerequisites finds what the member needs before its next minor version.
+func (n *Node) observeEtcdPrerequisites(d *Desired, state *plan.ControlPlane) {
+	if state.Etcd.IsZero() || state.EtcdTarget.Minor() != state.Etcd.Minor()+1 || slices.Contains(d.parameters.Waive, plan.EtcdCheck) {
+		return
+	}
+	if floor := plan.EtcdPrerequisite(state.EtcdTarget); state.Etcd.Less(floor) {
+		// etcd publishes each release under both spellings, v3.5.32 and 3.5.32-0.
+		image := n.Present[staticpod.Etcd].Image()
+		repository, _, _ := strings.Cut(image, ":"+cri.Tag(image))
+		tag := floor.Bare() + "-0"
+		if strings.HasPrefix(cri.Tag(image), "v") {
+			tag = floor.String()
+		}
+		state.EtcdPatch = []config.Change{{Path: "image", Before: image, After: repository + ":" + tag}}
+	}
+	state.OldRaftLog = state.Etcd.Minor() == lastWithOldLog && !n.hasRaftSnapshot()
+}
+
+func (m *Machine) hasRaftSnapshot() bool {
+	member := m.Present[staticpod.Etcd]
+	return etcd.HasRaftSnapshot(member.HostPath(member.Flag("data-dir")), lastWithOldLog)
+}
+
+func (r *run) patchEtcd(ctx context.Context, image string) error {
+	patched, err := r.Present[staticpod.Etcd].WithImage(image)
+	if err != nil {
+		return err
+	}
+	return r.swap(ctx, staticpod.Set{staticpod.Etcd: patched})
+}
+
+func (r *run) snapshotRaft(ctx context.Context) error {
+	client, endpoint := r.ownEtcd()
+	if client == nil {
+		return errors.New("the API server's credentials for etcd cannot be read")
+	}
+	return client.Advance(ctx, endpoint, r.Timeout, r.hasRaftSnapshot)
+}
