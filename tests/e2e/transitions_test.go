@@ -53,7 +53,7 @@ func TestTransitions(t *testing.T) {
 	c.step("encryption and a new issuer, with the run killed between the phases", func(t *testing.T, c cluster) {
 		c.set(variables)
 		approved := t.TempDir() + "/approved.json"
-		t.Log(c.playbook("--check", "--diff", "-e", "refit_plan_file="+approved).text)
+		assert.Contains(t, c.playbook("--check", "--diff", "-e", "refit_plan_file="+approved).text, "cp1, cp2, cp3: restart kube-apiserver (twice)")
 		require.Error(t, c.interrupt("cp2", "grep -A1 providers: /etc/kubernetes/ssl/secrets_encryption.yaml | grep -q secretbox", "").err)
 		c.dropLock()
 		assert.Contains(t, c.playbook("-e", "refit_approved_plan="+approved).steps(), "rewrite-data")
@@ -97,7 +97,7 @@ func TestTransitionsBehindKubeVIP(t *testing.T) {
 	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
 	_, controlPlanes := c.nodes()
 	variables := vars{
-		"kube_vip_enabled": true, "kube_vip_address": vipAddress, "kube_vip_controlplane_enabled": true, "kube_vip_arp_enabled": true, "kube_vip_admin_conf": only("cp1", "super-admin.conf"),
+		"refit_timeout": "2m", "kube_vip_enabled": true, "kube_vip_address": vipAddress, "kube_vip_controlplane_enabled": true, "kube_vip_arp_enabled": true, "kube_vip_admin_conf": only("cp1", "super-admin.conf"),
 	}
 	c.set(variables)
 	c.playbook()

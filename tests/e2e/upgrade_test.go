@@ -23,7 +23,7 @@ func TestUpgrade(t *testing.T) {
 	for name, spec := range map[string]lab.Spec{
 		"kubespray":           {Layout: lab.Kubespray, Workers: 2},
 		"kubespray-host-etcd": {Layout: lab.KubesprayHostEtcd, Workers: 2},
-		"kubeadm":             {Layout: lab.Kubeadm, Workers: 2},
+		"kubeadm":             {Layout: lab.Kubeadm, Workers: 2, ExtraEtcd: []string{"3.7.0"}},
 		"single-node":         {Layout: lab.Kubespray, ControlPlanes: 1},
 	} {
 		t.Run(name, func(t *testing.T) { upgrade(t, start(t, spec)) })
@@ -79,6 +79,20 @@ func upgrade(t *testing.T, c cluster) {
 		assert.LessOrEqual(t, elections(), passes, "the leadership moves once in each pass")
 	}
 	c.assertNothingToDo()
+	if len(c.Spec.ExtraEtcd) > 0 {
+		c.step("etcd 3.7", toEtcd37)
+	}
+}
+
+// toEtcd37 starts from members that have taken no raft snapshot since 3.5.
+func toEtcd37(t *testing.T, c cluster) {
+	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "dl_k8s_io_url": lab.BaseURL, "dns_mode": "coredns", "etcd_version": "3.7.0"})
+	_, planned := c.preview()
+	assert.Subset(t, planned, []string{"cp1: patch-etcd", "cp1: snapshot-raft", "cp3: patch-etcd", "cp3: snapshot-raft"})
+	assert.Empty(t, c.failedRequests(func() { c.playbook() }))
+	for _, node := range []string{"cp1", "cp2", "cp3"} {
+		assert.Contains(t, c.runningVersion(node, lab.Etcd), "etcd Version: 3.7.0")
+	}
 }
 
 // plantLocalSettings adds what a careless upgrade would lose, and returns it with what was there already.

@@ -69,9 +69,14 @@ func (r *run) recordAddress(ctx context.Context) {
 		return
 	}
 	_, port, _ := net.SplitHostPort(r.Host.APIEndpoint)
-	if client, err := r.Client.At(net.JoinHostPort(envOf(vip)["address"], port)); err == nil {
-		r.Gate.Keep(ctx, health.Check{Name: "virtual-ip", What: "kube-vip's address to answer", Look: "kubectl -n kube-system logs -l k8s-app=kube-vip --prefix", Run: client.Ready})
-	}
+	r.Gate.Keep(ctx, health.Check{Name: "virtual-ip", What: "kube-vip's address to answer", Look: "kubectl -n kube-system logs -l k8s-app=kube-vip --prefix", Run: func(ctx context.Context) error {
+		// Each attempt connects anew, since a connection does not move with the address.
+		client, err := r.Client.At(net.JoinHostPort(envOf(vip)["address"], port))
+		if err != nil {
+			return err
+		}
+		return client.Ready(ctx)
+	}})
 }
 
 // recordControllers has each changed one lead, on the node that the plan has chosen for that.

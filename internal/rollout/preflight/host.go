@@ -59,9 +59,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	var found findings
 	upgrades := h.Host.Program("kubelet").Version != h.Source.Version
 	restartsKubelet := upgrades || len(h.Kubelet.Changes) > 0 || h.Kubelet.Stale != ""
-	restartsPods := h.ControlPlane != nil && slices.ContainsFunc(h.ControlPlane.Cluster.Nodes[0].ControlPlane.StaticPods, func(pod plan.StaticPod) bool {
-		return h.changes(pod) || pod.Stale != "" || len(h.ControlPlane.Cluster.Nodes[0].ControlPlane.Switch) > 0
-	})
+	restartsPods := h.restarts(append([]string{staticpod.KubeVIP}, staticpod.Components...)...)
 	h.checkCredentials(restartsKubelet, &found)
 	if !restartsKubelet && !restartsPods && !h.runsKubeadm() {
 		h.checkComponents(ctx, &found) // kube-proxy may change by itself.
@@ -84,7 +82,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		start.checkSysctls("/proc/sys")
 		start.checkNameServers(ctx)
 	}
-	if h.ControlPlane != nil && (restartsPods || upgrades) {
+	if h.ControlPlane != nil && upgrades || h.restarts(staticpod.Etcd, staticpod.APIServer) {
 		h.checkAPIServer(ctx, &found)
 	}
 	if hasRoom {
@@ -100,6 +98,17 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		h.noteUndelivered(edit, &found)
 	}
 	return found, nil
+}
+
+// restarts reports whether any of these static pods does.
+func (h Host) restarts(names ...string) bool {
+	if h.ControlPlane == nil {
+		return false
+	}
+	state := h.ControlPlane.Cluster.Nodes[0].ControlPlane
+	return slices.ContainsFunc(state.StaticPods, func(pod plan.StaticPod) bool {
+		return slices.Contains(names, pod.Name) && (h.changes(pod) || pod.Stale != "" || pod.Name == staticpod.APIServer && len(state.Switch) > 0)
+	})
 }
 
 // checkAPIServer covers what its clients would suffer from.
