@@ -39,10 +39,13 @@ type Controllers struct {
 // KeepControllers requires that a new Deployment gets its pod, and the pod a node, under the leaders that it names.
 // It returns a function to call just before the controllers are stopped.
 func (g *Gate) KeepControllers(ctx context.Context, c Controllers) (reserve func(context.Context)) {
-	work := Check{Name: "controllers", What: "a new Deployment's pod to be made and scheduled", Look: "kubectl -n kube-system logs -l tier=control-plane --prefix", Run: g.deployment(c)}
+	run, remove := deployment(c)
+	work := Check{Name: "controllers", What: "a new Deployment's pod to be made and scheduled", Look: "kubectl -n kube-system logs -l tier=control-plane --prefix", Run: run}
 	lead := &succession{Controllers: c}
 	g.atClose(lead.end)
+	g.atClose(remove)
 	g.record(func() []Check {
+		defer remove(ctx)
 		if !g.works(ctx, work, podPatience) {
 			return nil
 		}
@@ -59,11 +62,11 @@ func (g *Gate) KeepControllers(ctx context.Context, c Controllers) (reserve func
 	}
 }
 
-// deployment makes one anew each time that the check has passed.
-func (g *Gate) deployment(c Controllers) func(context.Context) error {
+// deployment makes one anew after each call of remove.
+func deployment(c Controllers) (check func(context.Context) error, remove func(context.Context)) {
 	const apps = "/apis/apps/v1/namespaces/kube-system/"
 	var name string
-	remove := func(ctx context.Context) {
+	remove = func(ctx context.Context) {
 		if name == "" {
 			return
 		}
@@ -76,7 +79,6 @@ func (g *Gate) deployment(c Controllers) func(context.Context) error {
 		}
 		name = ""
 	}
-	g.atClose(remove)
 	return func(ctx context.Context) error {
 		if name == "" {
 			meta := ownedByRun(ctx, c.Own, probeName+"-"+strings.ToLower(rand.Text()[:8]))
@@ -90,22 +92,16 @@ func (g *Gate) deployment(c Controllers) func(context.Context) error {
 			}
 			name = meta.Name
 		}
-		for range 10 {
-			pods, err := kube.List[corev1.Pod](ctx, c.Own, podsPath, kube.Selector{Labels: "app=" + name})
-			if err != nil {
-				return err
-			}
-			if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" }) {
-				remove(ctx)
-				return nil
-			}
-			time.Sleep(interval)
-		}
-		if pods, _ := kube.List[corev1.Pod](ctx, c.Own, podsPath, kube.Selector{Labels: "app=" + name}); len(pods) > 0 {
+		switch pods, err := kube.List[corev1.Pod](ctx, c.Own, podsPath, kube.Selector{Labels: "app=" + name}); {
+		case err != nil:
+			return err
+		case len(pods) == 0:
+			return errors.New("the controller manager has not made it")
+		case pods[0].Spec.NodeName == "":
 			return errors.New("the scheduler has not given it a node")
 		}
-		return errors.New("the controller manager has not made it")
-	}
+		return nil
+	}, remove
 }
 
 // succession passes leases to this node. Nobody knows a candidate's identity beforehand, so for a short time an admission policy turns the others' writes away.

@@ -107,29 +107,30 @@ func (g *Gate) KeepServices(ctx context.Context, host Host, apiServer string) {
 			return nil
 		}
 		chain := g.working(ctx, pod.checks()[1])
-		if fresh := g.newService(pod, apiServer); g.works(ctx, fresh, podPatience) {
+		fresh, remove := newService(pod, apiServer)
+		if g.atClose(remove); g.works(ctx, fresh, podPatience) {
 			chain = append(chain, fresh)
 		}
+		remove(ctx)
 		return chain
 	})
 }
 
-// newService makes a Service anew each time that the check has passed. An older one would answer by the rules of the earlier kube-proxy.
-func (g *Gate) newService(pod *probePod, apiServer string) Check {
+// newService makes a Service anew after each call of remove. An older one would answer by the rules of the earlier kube-proxy.
+func newService(pod *probePod, apiServer string) (check Check, remove func(context.Context)) {
 	const services, endpoints = "/api/v1/namespaces/kube-system/services", "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 	address, portText, _ := net.SplitHostPort(apiServer)
 	port, _ := strconv.Atoi(portText)
 	family := map[bool]string{false: "IPv4", true: "IPv6"}[strings.Contains(address, ":")]
 	var service corev1.Service
-	remove := func(ctx context.Context) {
+	remove = func(ctx context.Context) {
 		if service.Name != "" {
 			_ = cluster.Remove(ctx, pod.Client, services+"/"+service.Name) // What stays goes with the lock.
 			_ = cluster.Remove(ctx, pod.Client, endpoints+"/"+service.Name)
 		}
 		service = corev1.Service{}
 	}
-	g.atClose(remove)
-	return Check{Name: "service", What: "a new Service to answer a pod on " + g.Node, Look: "kubectl -n kube-system logs -l k8s-app=kube-proxy", Run: func(ctx context.Context) error {
+	return Check{Name: "service", What: "a new Service to answer a pod on " + pod.node, Look: "kubectl -n kube-system logs -l k8s-app=kube-proxy", Run: func(ctx context.Context) error {
 		if service.Name == "" {
 			meta := ownedByRun(ctx, pod.Client, probeName+"-"+strings.ToLower(rand.Text()[:8]))
 			meta.Labels = map[string]string{"kubernetes.io/service-name": meta.Name}
@@ -141,12 +142,7 @@ func (g *Gate) newService(pod *probePod, apiServer string) Check {
 				remove(ctx)
 				return err
 			}
-			time.Sleep(interval)
 		}
-		err := pod.reach(ctx, service.Spec.ClusterIP)
-		if err == nil {
-			remove(ctx)
-		}
-		return err
-	}}
+		return pod.reach(ctx, service.Spec.ClusterIP)
+	}}, remove
 }

@@ -30,6 +30,8 @@ func deployment(name string, replicas int, spec vars) vars {
 	}}
 }
 
+func on(node string) vars { return vars{"nodeSelector": vars{"kubernetes.io/hostname": node}} }
+
 func (c cluster) deploy(name string, replicas int, spec vars) {
 	c.apply(deployment(name, replicas, spec))
 	c.kubectl("rollout status deployment " + name + " --timeout 1m")
@@ -117,7 +119,6 @@ func TestHealthUndoesABreakingSetting(t *testing.T) {
 
 func TestHealthAndDrains(t *testing.T) {
 	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
-	on := func(node string) vars { return vars{"nodeSelector": vars{"kubernetes.io/hostname": node}} }
 	draining := func(policy string) vars { return vars{"kubelet_topology_manager_policy": policy, "drain_retries": 0} }
 	const excluded = "get node w1 -o 'jsonpath={.spec.unschedulable}{.metadata.labels.node\\.kubernetes\\.io/exclude-from-external-load-balancers}'"
 
@@ -169,19 +170,21 @@ func TestHealthAndDrains(t *testing.T) {
 		assert.Contains(t, c.playbook("--limit", "w1").steps(), "w1: drain")
 		assert.NotContains(t, c.kubectl("get pods -A"), "OutOfpods")
 	})
+}
 
-	c.each("what was broken blocks nothing", func(t *testing.T, c cluster) {
-		c.apply(deployment("crashing", 1, with(on("w1"), vars{"containers": []vars{{"name": "main", "image": "registry.lab.test/web:1", "command": []string{"false"}}}})))
-		c.sh("w1", "echo 30000-32767 >/proc/sys/net/ipv4/ip_local_reserved_ports; echo net.ipv4.ip_local_reserved_ports=30000-32767 >>/etc/sysctl.conf")
-		c.sh("w2", "systemd-run --on-active=1 --timer-property=AccuracySec=100ms systemctl poweroff --force --force")
-		c.kubectl("wait node/w2 --for condition=Ready=Unknown --timeout 2m")
-		c.set(vars{"kube_proxy_sync_period": "45s", "kubelet_topology_manager_policy": only("w1", "best-effort"), "kube_apiserver_node_port_range": only("w1", "30000-33000")})
-		run := c.playbook("--limit", "!w2")
-		assert.Contains(t, run.text, "w2: it is not Ready, and is left out of this run")
-		assert.Contains(t, run.text, "steps, verified")
-		assert.Subset(t, run.steps(), []string{"update-addon kube-proxy", "w1: restart-kubelet", "w1: reserve-ports"})
-		assert.Equal(t, "30000-33000 1", strings.Join(strings.Fields(c.sh("w1", "cat /proc/sys/net/ipv4/ip_local_reserved_ports; grep -c ports=30000-33000 /etc/sysctl.conf")), " "))
-		assert.Equal(t, "4 1", c.kubectl("-n kube-system get daemonset kube-proxy -o 'jsonpath={.status.updatedNumberScheduled} {.spec.updateStrategy.rollingUpdate.maxUnavailable}'"))
-		assert.Contains(t, c.playbook().text, "Nothing to do.", "a dead worker needs no --limit")
-	})
+func TestHealthWithADeadWorker(t *testing.T) {
+	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
+	c.apply(deployment("crashing", 1, with(on("w1"), vars{"containers": []vars{{"name": "main", "image": "registry.lab.test/web:1", "command": []string{"false"}}}})))
+	c.sh("w1", "echo 30000-32767 >/proc/sys/net/ipv4/ip_local_reserved_ports; echo net.ipv4.ip_local_reserved_ports=30000-32767 >>/etc/sysctl.conf")
+	c.sh("w2", "systemd-run --on-active=1 --timer-property=AccuracySec=100ms systemctl poweroff --force --force")
+	c.kubectl("wait node/w2 --for condition=Ready=Unknown --timeout 2m")
+	c.set(vars{"kube_proxy_sync_period": "45s", "kubelet_max_pods": only("w1", 100), "refit_timeout": "40s", "kube_apiserver_node_port_range": only("w1", "30000-33000")})
+	run := c.playbook("--limit", "!w2")
+	assert.Contains(t, run.text, "w2: it is not Ready, and is left out of this run")
+	assert.Contains(t, run.text, "steps, verified")
+	assert.Subset(t, run.steps(), []string{"update-addon kube-proxy", "w1: restart-kubelet", "w1: reserve-ports"})
+	assert.Equal(t, "30000-33000 1", strings.Join(strings.Fields(c.sh("w1", "cat /proc/sys/net/ipv4/ip_local_reserved_ports; grep -c ports=30000-33000 /etc/sysctl.conf")), " "))
+	assert.Equal(t, "4 1", c.kubectl("-n kube-system get daemonset kube-proxy -o 'jsonpath={.status.updatedNumberScheduled} {.spec.updateStrategy.rollingUpdate.maxUnavailable}'"))
+	assert.Contains(t, c.playbook().text, "Nothing to do.", "a dead worker needs no --limit")
+	assert.Contains(t, c.failingPlaybook("--check", "--limit", "w1", "-e", "kubelet_topology_manager_policy=best-effort"), "w1: the drain would block, since the budget default/web is used up")
 }

@@ -30,6 +30,8 @@ type drains struct {
 	// unready has the pods that use up each budget, by its namespace/name, and stuck says that one has done so for long.
 	unready map[string][]string
 	stuck   map[string]bool
+	// dead has the nodes that are not Ready.
+	dead map[string]bool
 	// resumed is true when a node has the cordon of an earlier run, whose pods may be waiting for it.
 	resumed bool
 }
@@ -57,6 +59,10 @@ func (c Cluster) newDrains(ctx context.Context) (*drains, error) {
 		return d, nil
 	}
 	d.room, d.resumed = newRoom(c.Nodes), slices.ContainsFunc(c.Observed.Nodes, func(n plan.Node) bool { return n.Cordon == plan.OwnCordon })
+	d.dead = map[string]bool{}
+	for _, node := range c.Nodes {
+		d.dead[node.Name] = !drain.NodeReady(node)
+	}
 	return d, d.budgets.Read(ctx, c.Client, "")
 }
 
@@ -68,7 +74,7 @@ func (d *drains) add(pod *corev1.Pod) {
 	needs, covering := d.room.take(pod), d.budgets.Covering(pod)
 	for _, budget := range covering {
 		if key := keyOf(budget); !ready {
-			d.unready[key], d.stuck[key] = append(d.unready[key], name), d.stuck[key] || time.Since(unreadySince(pod)) > startingTime
+			d.unready[key], d.stuck[key] = append(d.unready[key], name), d.stuck[key] || d.dead[node] || time.Since(unreadySince(pod)) > startingTime
 		}
 	}
 	if d.selectors[node] == nil || !d.selectors[node].Matches(labels.Set(pod.Labels)) || !drain.Movable(pod) {
