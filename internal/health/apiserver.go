@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,7 +53,17 @@ func (g *Gate) KeepAPIServer(ctx context.Context, s APIServer) {
 			return errors.Join(err, accepts(ctx, peer, token))
 		}})
 	}
-	available, _, _ := AggregatedAPIs(ctx, s.Admin) // The other checks report a server that does not answer.
+	// The other checks report a server that does not answer.
+	pods, _ := podsOn(ctx, s.Admin, g.Node)
+	for _, pod := range pods {
+		// A running network agent shows nothing of a policy that would turn its successor away.
+		if name := ControllerOf(&pod); strings.Contains(name, "/daemonset/") && !g.Waives(pod.Namespace+"/"+pod.Name) {
+			g.Keep(ctx, Check{Name: "admission", What: server + " to admit a pod of " + name, Look: look, Run: func(ctx context.Context) error {
+				return s.Admin.Admits(ctx, "/api/v1/namespaces/"+pod.Namespace+"/pods", object{"metadata": object{"name": probeName, "labels": pod.Labels}, "spec": pod.Spec})
+			}})
+		}
+	}
+	available, _, _ := AggregatedAPIs(ctx, s.Admin)
 	for _, api := range available {
 		g.Keep(ctx, Check{Name: "aggregated-apis", What: server + " to serve " + api, Look: "kubectl get apiservices", Run: func(ctx context.Context) error {
 			return s.Admin.Get(ctx, "/apis/"+api, nil)

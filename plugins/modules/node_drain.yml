@@ -10,6 +10,8 @@ DOCUMENTATION:
       C(emptyDir) volumes, are lost.
     - The write that cordons the node also sets the annotation C(kuberefit.io/cordon), so any later run knows whose cordon
       it is. A node that someone else cordoned is drained, but stays cordoned on release.
+    - While it has this module's cordon, the node has the label C(node.kubernetes.io/exclude-from-external-load-balancers).
+      A drain ends when the evicted pods' volumes are detached.
     - Runs on any host that has a kubeconfig, usually a control-plane node, and can work on any node.
   attributes:
     check_mode:

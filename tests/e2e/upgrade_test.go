@@ -76,7 +76,7 @@ func upgrade(t *testing.T, c cluster) {
 	if len(controlPlanes) > 1 {
 		assert.Equal(t, 2, report.MinWebReady, "the drains evict one pod at a time")
 		assert.Empty(t, failed)
-		assert.LessOrEqual(t, elections(), passes, "the leadership moves once in each pass")
+		assert.LessOrEqual(t, elections(), map[int]int{2: 2, 3: 4}[passes], "the leadership moves once in a pass, and twice in a third, which begins on the leader's node")
 	}
 	c.assertNothingToDo()
 	if len(c.Spec.ExtraEtcd) > 0 {

@@ -193,8 +193,11 @@ func (r *proxyRollout) replaceRest(ctx context.Context) error {
 			moved = time.Now()
 			r.dead, _, err = r.proxyOutages(ctx)
 		}
+		if err == nil && live.Status.NumberUnavailable > 0 {
+			err = r.findCrash(ctx, &live)
+		}
 		if err != nil || excused == len(r.dead)+len(r.broken) {
-			return last, errors.Join(err, r.findCrash(ctx, &live))
+			return last, err
 		}
 		strategy := r.own.Strategy.DeepCopy()
 		allowed, _ := intstr.GetScaledValueFromIntOrPercent(strategy.RollingUpdate.MaxUnavailable, int(live.Status.DesiredNumberScheduled), true) // The server has validated it.
@@ -211,9 +214,6 @@ func (r *proxyRollout) replaceRest(ctx context.Context) error {
 // findCrash ends a wait when a pod of the present revision has exited twice, where the one before it was ready.
 func (r *proxyRollout) findCrash(ctx context.Context, live *appsv1.DaemonSet) error {
 	const crashLimit = 2
-	if live.Status.NumberUnavailable == 0 {
-		return nil
-	}
 	pods, err := kube.List[corev1.Pod](ctx, r.Client, podsPath, kube.Selector{Labels: proxyLabel + ",pod-template-generation=" + live.Annotations[appsv1.DeprecatedTemplateGeneration]})
 	for _, pod := range pods {
 		for _, status := range pod.Status.ContainerStatuses {
