@@ -21,9 +21,14 @@ const (
 	bindingsPath = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 	// reservation bounds the time for which no other node may lead.
 	reservation = 45 * time.Second
+	// electionPatience covers a leader that has just been lost, and its successor's start.
+	electionPatience = 2 * reservation
 	// policyLag is how long a new policy may take to come into force.
 	policyLag = 2 * time.Second
 )
+
+// PassesLeasesFrom is the first minor version of Kubernetes with admission policies.
+const PassesLeasesFrom = 30
 
 // Controllers are the controller manager and the scheduler.
 type Controllers struct {
@@ -46,14 +51,14 @@ func (g *Gate) KeepControllers(ctx context.Context, c Controllers) (reserve func
 	g.atClose(remove)
 	g.record(func() []Check {
 		defer remove(ctx)
-		if !g.works(ctx, work, podPatience) {
+		if !g.works(ctx, work, electionPatience) {
 			return nil
 		}
 		if !lead.prepare(ctx) {
 			return []Check{work}
 		}
 		what := "the new " + strings.Join(lead.Leases, " and ") + " on " + g.Node + " to lead"
-		return []Check{{Name: work.Name, What: what, Look: "kubectl -n kube-system get leases", Patience: 2 * reservation, Run: lead.check}, work}
+		return []Check{{Name: work.Name, What: what, Look: "kubectl -n kube-system get leases", Patience: electionPatience, Run: lead.check}, work}
 	})
 	return func(ctx context.Context) {
 		if g.Recorded(); lead.earlier != nil {
@@ -117,7 +122,7 @@ func (s *succession) read(ctx context.Context, name string) (lease kube.Lease, e
 	return lease, err
 }
 
-// prepare reports whether there is a lease to pass, and a way to. Admission policies came with Kubernetes 1.30.
+// prepare reports whether there is a lease to pass, and a way to.
 func (s *succession) prepare(ctx context.Context) bool {
 	earlier := map[string]string{}
 	s.Leases = slices.DeleteFunc(slices.Clone(s.Leases), func(name string) bool {

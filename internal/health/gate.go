@@ -19,9 +19,9 @@ const (
 	recordPatience = 3 * time.Second
 	quickPatience  = 30 * time.Second
 	attemptLimit   = 5 * time.Second
-	interval       = 200 * time.Millisecond
+	interval       = 100 * time.Millisecond
 	// secondLook is the time between the two passes.
-	secondLook = 500 * time.Millisecond
+	secondLook = 250 * time.Millisecond
 )
 
 // Check is one thing that may work.
@@ -34,7 +34,8 @@ type Check struct {
 }
 
 func (c Check) await(ctx context.Context, limit time.Duration) error {
-	return await.Every(ctx, interval, limit, c.What, c.attempt)
+	// The longer the wait, the more the check reads, and the less a moment matters.
+	return await.Every(ctx, min(max(interval, c.Patience/1000), time.Second), limit, c.What, c.attempt)
 }
 
 func (c Check) attempt(ctx context.Context) error {

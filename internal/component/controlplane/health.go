@@ -87,7 +87,8 @@ func (r *run) recordControllers(ctx context.Context, server health.APIServer) (e
 			c.Leases = append(c.Leases, step.Subject)
 		}
 	}
-	if !slices.ContainsFunc(r.steps, ChangesController) {
+	// Where leases can be passed, the first node has shown its controllers to work, and still leads.
+	if !slices.ContainsFunc(r.steps, ChangesController) || len(c.Leases) == 0 && r.StoredVersion.Minor() >= health.PassesLeasesFrom {
 		return nil
 	}
 	for _, peer := range server.Peers {
