@@ -27,7 +27,7 @@ func (c *Cluster) authorizeKey(ctx context.Context) error {
 	}
 	key, err := os.ReadFile(c.dir.Path("id.pub"))
 	errs := []error{err}
-	for _, node := range c.Spec.Nodes() {
+	for _, node := range c.Spec.Machines() {
 		rootHome := filepath.Join(c.dir.Disk(node.Name), "upper", "root")
 		errs = append(errs, host.WriteFile(filepath.Join(rootHome, ".ssh", "authorized_keys"), key, 0o600), os.Chmod(rootHome, 0o700))
 	}
@@ -50,11 +50,14 @@ func (c *Cluster) writeInventory() error {
 type object = map[string]any
 
 func inventoryFiles(spec Spec, key, sockets string) map[string]object {
-	hosts, controlPlane, workers := object{}, object{}, object{}
-	for _, node := range spec.Nodes() {
+	hosts, controlPlane, workers, etcd := object{}, object{}, object{}, object{}
+	for _, node := range spec.Machines() {
 		hosts[node.Name] = object{"ansible_host": node.IP}
 		if node.ControlPlane {
 			controlPlane[node.Name] = object{}
+		}
+		if node.Etcd || node.ControlPlane && !spec.HostEtcd() {
+			etcd[node.Name] = object{}
 		}
 		if node.Worker {
 			workers[node.Name] = object{}
@@ -71,12 +74,12 @@ func inventoryFiles(spec Spec, key, sockets string) map[string]object {
 		"ansible_control_path_dir": sockets,
 	}}}}
 	if spec.IsKubespray() {
-		groups["etcd"] = object{"hosts": controlPlane}
+		groups["etcd"] = object{"hosts": etcd}
 		deployment := "kubeadm"
 		if spec.HostEtcd() {
 			deployment = "host"
 		}
-		files["group_vars/all/all.yml"] = object{"dl_k8s_io_url": BaseURL, "etcd_deployment_type": deployment}
+		files["group_vars/all/all.yml"] = object{"dl_k8s_io_url": BaseURL, "github_url": BaseURL, "etcd_deployment_type": deployment}
 		files["group_vars/k8s_cluster/k8s-cluster.yml"] = object{"kube_version": spec.From}
 	}
 	return files

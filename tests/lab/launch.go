@@ -37,7 +37,7 @@ func (l launcher) launch(ctx context.Context) (*Cluster, error) {
 	}
 	l.logf("restoring %s", l.spec.Name())
 	dir := l.home.run()
-	for _, node := range l.spec.Nodes() {
+	for _, node := range l.spec.Machines() {
 		if err := restoreDisk(ctx, filepath.Join(snapshot, node.Name), dir.Disk(node.Name)); err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func (l launcher) snapshot(ctx context.Context) (string, error) {
 		return "", err
 	}
 	prefix := filepath.Join(l.home.path("snapshots"), l.spec.Name()+"-")
-	snapshot := prefix + host.Key(recipe, l.set.NodeKey, l.spec.Nodes())
+	snapshot := prefix + host.Key(recipe, l.set.NodeKey, l.spec.Machines())
 	if info, err := os.Stat(snapshot); err == nil && time.Since(info.ModTime()) < maxSnapshotAge {
 		return snapshot, nil
 	}
@@ -87,7 +87,7 @@ func (l launcher) snapshot(ctx context.Context) (string, error) {
 			return err
 		}
 		dir := l.home.run()
-		for _, node := range l.spec.Nodes() {
+		for _, node := range l.spec.Machines() {
 			if err := saveDisk(dir.Disk(node.Name), filepath.Join(tmp, node.Name)); err != nil {
 				return err
 			}

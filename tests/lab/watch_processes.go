@@ -55,7 +55,7 @@ func (w *procWatch) run(ctx context.Context) {
 
 func (w *procWatch) sample(baseline bool) {
 	now := time.Now()
-	for _, node := range w.cluster.Spec.Nodes() {
+	for _, node := range w.cluster.Spec.Machines() {
 		n := w.nodes[node.Name]
 		if n == nil {
 			root, err := w.cluster.root(node.Name)

@@ -79,7 +79,13 @@ func parseSpec(verb string, args []string) (lab.Spec, []string, error) {
 		spec.Via = append(spec.Via, v)
 		return nil
 	})
-	flags.Func("etcd", "another etcd `version` to serve as an image; may repeat", func(v string) error {
+	flags.IntVar(&spec.EtcdHosts, "etcd-hosts", 0, "number of hosts that run only etcd, in the layout kubespray-host-etcd")
+	flags.BoolVar(&spec.Etcdutl, "etcdutl", false, "serve etcdutl too, which a restore needs")
+	flags.Func("containerd", "a `version` of containerd to serve, with runc and the CNI binaries; may repeat", func(v string) error {
+		spec.Containerd = append(spec.Containerd, v)
+		return nil
+	})
+	flags.Func("etcd", "another etcd `version` to serve as an image and a release archive; may repeat", func(v string) error {
 		spec.ExtraEtcd = append(spec.ExtraEtcd, v)
 		return nil
 	})

@@ -82,10 +82,11 @@ func Build(ctx context.Context, dir string, spec topology.Spec, logf func(string
 			return nil, err
 		}
 	}
-	if !spec.IsKubespray() {
-		if err := b.addRepositories(ctx, catalog, p.releases...); err != nil {
-			return nil, err
-		}
+	if err := b.addArchives(ctx, catalog, spec, p.etcd); err != nil {
+		return nil, err
+	}
+	if err := b.addRepositories(ctx, catalog, spec, p.releases...); err != nil {
+		return nil, err
 	}
 	debs, err := host.TreeKey(debFiles)
 	if err != nil {

@@ -1,9 +1,11 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,26 +21,26 @@ import (
 //go:embed debs
 var debFiles embed.FS
 
-// addRepositories adds one flat apt repository for each minor version.
-func (b builder) addRepositories(ctx context.Context, c *Catalog, releases ...Release) error {
+// addRepositories adds a flat apt repository with two versions of an OS package and, where nodes use them, one for each minor version of Kubernetes.
+func (b builder) addRepositories(ctx context.Context, c *Catalog, spec topology.Spec, releases ...Release) error {
 	indexes := map[string]string{}
+	add := func(repo, name, version, program string) error {
+		file := fmt.Sprintf("amd64/%s_%s_amd64.deb", name, version)
+		if _, done := c.Files[repo+file]; done {
+			return nil
+		}
+		dir, errDeb := b.deb(ctx, name, version, program)
+		stanza, err := readString(filepath.Join(dir, "stanza"))
+		c.Files[repo+file] = Content{Path: filepath.Join(dir, "package.deb")}
+		indexes[repo] += stanza + "Filename: " + file + "\n\n"
+		return cmp.Or(errDeb, err)
+	}
+	errs := []error{add("/os/", "lab-os", "1.0", "/bin/true"), add("/os/", "lab-os", "2.0", "/bin/true")}
 	for _, r := range releases {
-		repo := "/core:/stable:/v" + topology.Minor(r.Version) + "/deb/"
 		for _, name := range nodePrograms {
-			file := fmt.Sprintf("amd64/%s_%s-1.1_amd64.deb", name, r.Version)
-			if _, done := c.Files[repo+file]; done {
-				continue
+			if !spec.IsKubespray() {
+				errs = append(errs, add("/core:/stable:/v"+topology.Minor(r.Version)+"/deb/", name, r.Version+"-1.1", r.Program(name)))
 			}
-			dir, err := b.deb(ctx, r, name)
-			if err != nil {
-				return err
-			}
-			stanza, err := readString(filepath.Join(dir, "stanza"))
-			if err != nil {
-				return err
-			}
-			c.Files[repo+file] = Content{Path: filepath.Join(dir, "package.deb")}
-			indexes[repo] += stanza + "Filename: " + file + "\n\n"
 		}
 	}
 	// A day back, so that the index is never from the future.
@@ -47,11 +49,11 @@ func (b builder) addRepositories(ctx context.Context, c *Catalog, releases ...Re
 		c.Files[repo+"Packages"] = Content{Data: []byte(index)}
 		c.Files[repo+"Release"] = Content{Data: fmt.Appendf(nil, "Date: %s\nArchitectures: amd64\nSHA256:\n %x %d Packages\n", date, sha256.Sum256([]byte(index)), len(index))}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // deb builds package.deb and its stanza for the index.
-func (b builder) deb(ctx context.Context, r Release, name string) (string, error) {
+func (b builder) deb(ctx context.Context, name, version, program string) (string, error) {
 	files, err := fs.Sub(debFiles, "debs/"+name)
 	if err != nil {
 		return "", err
@@ -64,8 +66,8 @@ func (b builder) deb(ctx context.Context, r Release, name string) (string, error
 	if err != nil {
 		return "", err
 	}
-	control := fmt.Sprintf("Package: %s\nVersion: %s-1.1\nArchitecture: amd64\nMaintainer: kuberefit lab <lab@lab.test>\n%s", name, r.Version, own)
-	return b.cached(ctx, "deb-"+name+"-"+r.Version, []any{key, control, r.Program(name)}, func(tmp string) error {
+	control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: kuberefit lab <lab@lab.test>\n%s", name, version, own)
+	return b.cached(ctx, "deb-"+name+"-"+version, []any{key, control, program}, func(tmp string) error {
 		stage, deb := filepath.Join(tmp, "stage"), filepath.Join(tmp, "package.deb")
 		if err := os.CopyFS(stage, files); err != nil {
 			return err
@@ -76,7 +78,7 @@ func (b builder) deb(ctx context.Context, r Release, name string) (string, error
 		if err := os.Chmod(filepath.Join(stage, "DEBIAN/postinst"), 0o755); err != nil && !os.IsNotExist(err) {
 			return err
 		}
-		if err := host.Run(ctx, "install", "-D", r.Program(name), filepath.Join(stage, "usr/bin", name)); err != nil {
+		if err := host.Run(ctx, "install", "-D", program, filepath.Join(stage, "usr/bin", name)); err != nil {
 			return err
 		}
 		if err := host.Run(ctx, "dpkg-deb", "-Znone", "--root-owner-group", "--build", stage, deb); err != nil {

@@ -15,6 +15,7 @@ import (
 
 const (
 	nginxImage   = "docker.io/library/nginx:1.28.0-alpine"
+	nextNginx    = "docker.io/library/nginx:1.28.1-alpine"
 	webImage     = "registry.lab.test/web:1"
 	networkImage = "registry.lab.test/network:1"
 	vipImage     = "ghcr.io/kube-vip/kube-vip:v1.0.3"
@@ -60,6 +61,8 @@ func (b builder) addImages(ctx context.Context, c *Catalog, p *parts) error {
 	}
 	images := []image{
 		{"nginx", []string{nginxImage}, []string{"nginx", "-g", "load_module /usr/lib/nginx/stream.so; daemon off;"}, nginx},
+		// It is the same binary in an image with another digest.
+		{"nginx", []string{nextNginx}, []string{"/usr/sbin/nginx", "-g", "load_module /usr/lib/nginx/stream.so; daemon off;"}, nginx},
 		{"web", []string{webImage}, []string{"busybox", "httpd", "-f", "-p", "8080", "-h", "/www"}, tree{"www/index.html": {Text: "web\n"}}},
 		standIn("kube-vip", vipImage), standIn("network", networkImage), standIn("coredns", all("coredns")...),
 		{"pause", all("pause"), []string{"/pause"}, tree{"pause": {Text: pauseScript}}},

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -37,7 +38,7 @@ func initNode(dir Dir, name string) error {
 	if err != nil {
 		return err
 	}
-	nodes := plan.Spec.Nodes()
+	nodes := plan.Spec.Machines()
 	node := nodes[slices.IndexFunc(nodes, func(n topology.Node) bool { return n.Name == name })]
 	stat, err := os.ReadFile("/proc/self/stat")
 	if err != nil {
@@ -96,7 +97,9 @@ func mountRoot(disk, name string, plan Plan) (string, error) {
 	for file, content := range privateFiles {
 		m.cover(file, content)
 	}
-	return m.root, m.err
+	id, err := os.ReadFile("/proc/sys/kernel/random/uuid")
+	m.cover("/proc/sys/kernel/random/boot_id", strings.TrimSpace(string(id)))
+	return m.root, errors.Join(err, m.err)
 }
 
 func mountDevices(m *mounter) {

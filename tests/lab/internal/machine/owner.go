@@ -68,7 +68,7 @@ func Start(ctx context.Context, dir Dir, plan Plan, lock *os.File) (*Supervisor,
 func (s *Supervisor) awaitNodes(ctx context.Context, dir Dir, plan Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for _, node := range plan.Spec.Nodes() {
+	for _, node := range plan.Spec.Machines() {
 		for _, err := dir.NodePID(node.Name); err != nil; _, err = dir.NodePID(node.Name) {
 			select {
 			case <-s.done:

@@ -47,7 +47,7 @@ func supervise(dir Dir) error {
 		return err
 	}
 	g, running := errgroup.WithContext(ctx)
-	for _, node := range plan.Spec.Nodes() {
+	for _, node := range plan.Spec.Machines() {
 		g.Go(func() error { return keepRunning(running, dir, plan, node) })
 	}
 	err = g.Wait()

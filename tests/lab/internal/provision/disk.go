@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/tests/lab/internal/artifact"
@@ -28,12 +29,12 @@ func WriteDisks(dir machine.Dir, spec topology.Spec, set *artifact.Set) error {
 	var etcdFiles map[string][]byte
 	if spec.HostEtcd() {
 		var err error
-		if etcdFiles, err = etcdCertificates(spec.ControlPlaneNodes()); err != nil {
+		if etcdFiles, err = etcdCertificates(slices.DeleteFunc(spec.Machines(), func(n topology.Node) bool { return !n.Etcd && !n.ControlPlane })); err != nil {
 			return err
 		}
 	}
 	var errs []error
-	for _, node := range spec.Nodes() {
+	for _, node := range spec.Machines() {
 		root := filepath.Join(dir.Disk(node.Name), "upper")
 		v := values{Spec: spec, Node: node, Release: set.From}
 		for _, tree := range trees(spec, node) {
@@ -45,13 +46,17 @@ func WriteDisks(dir machine.Dir, spec topology.Spec, set *artifact.Set) error {
 		if spec.NeedsCrictl() {
 			errs = append(errs, host.Link(set.Crictl, filepath.Join(root, "usr/local/bin/crictl")))
 		}
-		if spec.IsKubespray() {
-			errs = append(errs, writeKubespray(root, v))
+		if !node.ControlPlane && !node.Worker {
+			errs = append(errs, host.Symlink("/dev/null", filepath.Join(root, "etc/systemd/system/containerd.service")))
+		} else if spec.IsKubespray() {
+			errs = append(errs, writeKubespray(root, v), writeRuntime(root, set.Root))
 		}
-		if spec.HostEtcd() && node.ControlPlane {
+		if node.Etcd {
 			errs = append(errs, host.Link(set.Etcd[topology.KubesprayEtcd], filepath.Join(root, "usr/local/bin/etcd")), enable(root, "etcd.service"))
-			// As with Kubespray, every etcd host has the certificates of all.
-			for name, data := range etcdFiles {
+		}
+		// As with Kubespray, every etcd host has the certificates of all, and the authority's key.
+		for name, data := range etcdFiles {
+			if node.Etcd || node.ControlPlane && (name == "ca.pem" || strings.HasPrefix(name, "node-")) {
 				errs = append(errs, host.WriteFile(filepath.Join(root, "etc/ssl/etcd/ssl", name), data, 0o600))
 			}
 		}
@@ -63,9 +68,11 @@ func trees(spec topology.Spec, node topology.Node) []string {
 	switch {
 	case !spec.IsKubespray():
 		return []string{"common", "kubeadm"}
+	case !node.ControlPlane && node.Etcd:
+		return []string{"common", "host-etcd"}
 	case !node.ControlPlane:
 		return []string{"common", "kubespray", "kubespray-worker"}
-	case spec.HostEtcd():
+	case node.Etcd:
 		return []string{"common", "kubespray", "kubespray-control-plane", "host-etcd"}
 	default:
 		return []string{"common", "kubespray", "kubespray-control-plane"}
@@ -99,6 +106,19 @@ func writeKubespray(root string, v values) error {
 	// Hard links into the cache are safe: by the time a test runs, this layer is a read-only one.
 	for _, name := range programs {
 		errs = append(errs, host.Link(v.Release.Program(name), filepath.Join(root, "usr/local/bin", name)))
+	}
+	return errors.Join(errs...)
+}
+
+// writeRuntime puts Debian's binaries where Kubespray puts the ones that it downloads, and no package owns them.
+func writeRuntime(root, system string) error {
+	plugins, err := os.ReadDir(filepath.Join(system, "usr/lib/cni"))
+	errs := []error{err}
+	for _, plugin := range plugins {
+		errs = append(errs, host.Link(filepath.Join(system, "usr/lib/cni", plugin.Name()), filepath.Join(root, "opt/cni/bin", plugin.Name())))
+	}
+	for _, path := range []string{"usr/bin/containerd", "usr/bin/containerd-shim-runc-v2", "usr/bin/ctr", "usr/sbin/runc"} {
+		errs = append(errs, host.Link(filepath.Join(system, path), filepath.Join(root, "usr/local/bin", filepath.Base(path))))
 	}
 	return errors.Join(errs...)
 }

@@ -50,13 +50,13 @@ func Install(ctx context.Context, dir machine.Dir, spec topology.Spec, set *arti
 
 func (in *installer) prepare(ctx context.Context, node topology.Node) error {
 	script := "mkdir -p /etc/kubernetes/manifests\nuntil systemctl is-active --quiet containerd 2>/dev/null; do sleep 0.5; done\n"
+	script += "apt-get update\nDEBIAN_FRONTEND=noninteractive apt-get install --yes lab-os=1.0\n"
 	if !in.IsKubespray() {
-		script += fmt.Sprintf(`apt-get update
-			DEBIAN_FRONTEND=noninteractive apt-get install --yes kubeadm=%[1]s kubelet=%[1]s kubectl=%[1]s
+		script += fmt.Sprintf(`DEBIAN_FRONTEND=noninteractive apt-get install --yes kubeadm=%[1]s kubelet=%[1]s kubectl=%[1]s
 			apt-mark hold kubeadm kubelet kubectl
 			apt-get clean`, in.From+"-1.1")
 	}
-	if in.HostEtcd() && node.ControlPlane {
+	if node.Etcd {
 		script += "systemctl start etcd"
 	}
 	return in.run(ctx, node, script)

@@ -7,7 +7,6 @@ import (
 	"embed"
 	"fmt"
 	"path"
-	"strings"
 	"text/template"
 
 	"github.com/kuberefit/kuberefit/tests/lab/internal/artifact"
@@ -50,7 +49,7 @@ func (v values) Endpoint() string {
 func render(file string, v values) ([]byte, error) {
 	t, err := template.New(path.Base(file)).Funcs(template.FuncMap{
 		"minor":    topology.Minor,
-		"etcdName": func(n topology.Node) string { return "etcd" + strings.TrimPrefix(n.Name, "cp") },
+		"etcdName": func(n topology.Node) string { return "etcd" + n.Name[len(n.Name)-1:] },
 	}).ParseFS(source, file)
 	if err != nil {
 		return nil, err

@@ -31,6 +31,12 @@ const (
 // KubesprayEtcd is the etcd release that the Kubespray layouts pin.
 const KubesprayEtcd = "3.5.21"
 
+// The releases that the hub serves beside containerd's.
+const (
+	Runc = "1.4.0"
+	CNI  = "1.9.1"
+)
+
 const (
 	maxPerRole  = 9
 	oldestMinor = 24
@@ -50,6 +56,12 @@ type Spec struct {
 	IPv6 bool
 	// ExtraEtcd lists etcd releases to serve besides those that the layout needs.
 	ExtraEtcd []string
+	// EtcdHosts is the number of hosts that run only etcd. With none, the control-plane nodes run it.
+	EtcdHosts int
+	// Containerd lists releases of it to serve. With any, [Runc] and [CNI] are served too.
+	Containerd []string
+	// Etcdutl adds that program to etcd's release archives, at the cost of compiling it.
+	Etcdutl bool
 }
 
 // Default returns three control-plane nodes and two workers in Kubespray's layout.
@@ -87,13 +99,16 @@ func (s Spec) Complete() (Spec, error) {
 	if s.IPv6 && s.Layout != Kubeadm {
 		return s, fmt.Errorf("IPv6 needs the layout %s", Kubeadm)
 	}
+	if s.EtcdHosts < 0 || s.EtcdHosts > maxPerRole || s.EtcdHosts > 0 && !s.HostEtcd() {
+		return s, fmt.Errorf("the layout %s has 0 to %d hosts that run only etcd, and the others have none", KubesprayHostEtcd, maxPerRole)
+	}
 	s.From, s.To = from.String(), to.String()
 	return s, nil
 }
 
 // Name identifies the cluster that runs, leaving out what is only served.
 func (s Spec) Name() string {
-	return fmt.Sprintf("%s-%s-%dcp-%dw-%s", s.Layout, s.From, s.ControlPlanes, s.Workers, map[bool]string{false: "ipv4", true: "ipv6"}[s.IPv6])
+	return fmt.Sprintf("%s-%s-%dcp-%dw-%de-%s", s.Layout, s.From, s.ControlPlanes, s.Workers, s.EtcdHosts, map[bool]string{false: "ipv4", true: "ipv6"}[s.IPv6])
 }
 
 // Versions lists those that are served, starting with the one that runs.
@@ -128,6 +143,8 @@ type Node struct {
 	IP   string
 	// A node is both ControlPlane and Worker in a cluster with no other workers.
 	ControlPlane, Worker bool
+	// Etcd is true where it runs as a service.
+	Etcd bool
 }
 
 // APIServer is the host:port of a control-plane node's.
@@ -149,10 +166,26 @@ func (s Spec) ControlPlaneNodes() []Node {
 	var nodes []Node
 	for i := 1; i <= s.ControlPlanes; i++ {
 		n := s.node("cp", i, 10)
-		n.ControlPlane, n.Worker = true, s.Workers == 0
+		n.ControlPlane, n.Worker, n.Etcd = true, s.Workers == 0, s.HostEtcd() && s.EtcdHosts == 0
 		nodes = append(nodes, n)
 	}
 	return nodes
+}
+
+// Machines lists the nodes, then the hosts that run only etcd.
+func (s Spec) Machines() []Node {
+	machines := s.Nodes()
+	for i := 1; i <= s.EtcdHosts; i++ {
+		n := s.node("etcd", i, 30)
+		n.Etcd = true
+		machines = append(machines, n)
+	}
+	return machines
+}
+
+// EtcdServices lists the machines that run etcd as a service.
+func (s Spec) EtcdServices() []Node {
+	return slices.DeleteFunc(s.Machines(), func(n Node) bool { return !n.Etcd })
 }
 
 func (s Spec) node(prefix string, i, base int) Node {

@@ -41,7 +41,7 @@ etcd:
 {{- if .HostEtcd}}
   external:
     endpoints:
-{{- range .ControlPlaneNodes}}
+{{- range .EtcdServices}}
     - https://{{.IP}}:2379
 {{- end}}
     caFile: /etc/ssl/etcd/ssl/ca.pem
