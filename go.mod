@@ -3,6 +3,7 @@ module github.com/kuberefit/kuberefit
 go 1.26.0
 
 require (
+	github.com/coredns/corefile-migration v1.0.36
 	github.com/google/nftables v0.3.0
 	github.com/mdlayher/netlink v1.7.3-0.20250113171957-fbb4dce95f42
 	github.com/stretchr/testify v1.12.1
@@ -24,6 +25,7 @@ require (
 )
 
 require (
+	github.com/coredns/caddy v1.1.1 // indirect
 	github.com/davecgh/go-spew v1.1.2-0.20180830191138-d8f796af33cc // indirect
 	github.com/fxamacker/cbor/v2 v2.9.1 // indirect
 	github.com/go-logr/logr v1.4.3 // indirect

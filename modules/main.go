@@ -10,12 +10,13 @@ var handlers = map[string]module.Handler{
 	"node_drain":          nodeDrain,
 	"node_taint":          nodeTaint,
 
-	// These serve the playbook alone, each through the action plugin of its name.
+	// These serve the playbooks alone, each through the action plugin of its name.
 	"node_observe": nodeObserve,
 	"cluster_plan": clusterPlan,
 	"cluster_lock": clusterLock,
 	"node_visit":   nodeVisit,
 	"run_finish":   runFinish,
+	"etcd_restore": etcdRestore,
 }
 
 func main() { module.Main(handlers) }

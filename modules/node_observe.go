@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"runtime"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
@@ -24,7 +25,7 @@ type nodeObserveOptions struct {
 	Course parcel[rollout.Course] `json:"course"`
 }
 
-// nodeObserve returns an observation and a desired state, or the context with which to evaluate the variables once more.
+// nodeObserve returns an observation and a desired state, or what it needs first: variables evaluated with its context, or files from the controller.
 func nodeObserve(ctx context.Context, call *module.Call) (result module.Result, err error) {
 	options := nodeObserveOptions{Variables: rollout.Variables{Settings: inventory.Defaults()}}
 	if err := call.Options(&options); err != nil {
@@ -34,12 +35,16 @@ func nodeObserve(ctx context.Context, call *module.Call) (result module.Result, 
 	if options.Course.value != nil {
 		access.Peers = options.Course.value.Peers
 	}
-	err = controlplane.WithMachine(ctx, access, func(machine *controlplane.Machine) error {
-		if result.Msg = "node " + machine.Host.Name; contradicts(machine.Host.Context, options.Assumed) {
-			result.Values = map[string]any{"context": machine.Host.Context}
+	observe := func(name string, own map[string]any, look func() (*rollout.Member, inventory.Host, error)) error {
+		if result.Msg = name; contradicts(own, options.Assumed) {
+			result.Values = map[string]any{"context": own}
 			return nil
 		}
-		member, desired, err := rollout.ObserveHost(ctx, machine, options.Variables, options.Course.value != nil)
+		member, desired, err := look()
+		if needs, is := errors.AsType[rollout.Needs](err); is {
+			result.Values = map[string]any{"needs": wrap(needs.Requests(options.Settings.Downloads))}
+			return nil
+		}
 		if err != nil {
 			return err
 		}
@@ -47,6 +52,17 @@ func nodeObserve(ctx context.Context, call *module.Call) (result module.Result, 
 		sealed, err := seal(options.Key, desired)
 		result.Values = map[string]any{"observation": member, "desired": sealed, "serves": member.ControlPlane != nil}
 		return err
+	}
+	if options.OnlyEtcd() {
+		err = observe("etcd host", map[string]any{"image_arch": runtime.GOARCH, "host_architecture": runtime.GOARCH}, func() (*rollout.Member, inventory.Host, error) {
+			return rollout.ObserveEtcdHost(ctx, options.Variables, call.CheckMode)
+		})
+		return result, err
+	}
+	err = controlplane.WithMachine(ctx, access, func(machine *controlplane.Machine) error {
+		return observe("node "+machine.Host.Name, machine.Host.Context, func() (*rollout.Member, inventory.Host, error) {
+			return rollout.ObserveHost(ctx, machine, options.Variables, options.Course.value)
+		})
 	})
 	return result, err
 }

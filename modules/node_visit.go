@@ -6,6 +6,7 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/component"
 	"github.com/kuberefit/kuberefit/internal/health"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/module"
 )
@@ -39,6 +40,7 @@ func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
 			return module.Result{}, err
 		}
 		call.Secret(host.Desired.Secrets...)
+		host.Desired.Downloads.PushedDir = node.DefaultState.PushedDir()
 	}
 	api := &visit.API{Order: order, Own: host, Run: options.RunID, Lost: options.Lost, Attempts: options.Attempts, Abandoned: controllerIsGone, Warn: call.Warn, Workloads: health.Workloads{}}
 	if options.Workloads.value != nil {
@@ -48,7 +50,7 @@ func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
 	err := runner.Run(ctx, options.Parts)
 
 	result, _ := stepsResult(call, runner.Done, nil, err)
-	values := map[string]any{"steps": result.Values.(stepValues).Steps, "done": runner.Done, "waiting": errors.Is(err, visit.ErrWaiting), "stopped": errors.Is(err, visit.ErrStopped)}
+	values := map[string]any{"steps": result.Values.(stepValues).Steps, "done": runner.Done, "back": runner.Back, "waiting": errors.Is(err, visit.ErrWaiting), "stopped": errors.Is(err, visit.ErrStopped)}
 	if values["workloads"] = wrap(api.Workloads); !result.Changed {
 		result.Changed, result.Msg = host.Wrote, "done"
 	}

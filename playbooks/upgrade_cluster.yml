@@ -11,7 +11,7 @@
         tasks_from: groups
 
 - name: Plan
-  hosts: k8s_cluster
+  hosts: "{{ ['k8s_cluster', 'etcd'] if groups.etcd | default([]) else 'k8s_cluster' }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -42,6 +42,7 @@
 - {name: Round 14, import_playbook: parts/round.yml, vars: {_refit_round: 14}}
 - {name: Round 15, import_playbook: parts/round.yml, vars: {_refit_round: 15}}
 - {name: Round 16, import_playbook: parts/round.yml, vars: {_refit_round: 16}}
+- {name: Round 17, import_playbook: parts/round.yml, vars: {_refit_round: 17}}
 
 - name: Finish
   hosts: "{{ lookup('kuberefit.kubeadm.run', 'finish') }}"

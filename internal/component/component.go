@@ -32,7 +32,9 @@ var components = map[plan.Pass]func(*opened) Component{
 	plan.RewritePass:      func(o *opened) Component { return storedData{o} },
 	plan.ControlPlanePass: func(o *opened) Component { return &controlPlane{opened: o} },
 	plan.AddonsPass:       func(o *opened) Component { return &controlPlane{opened: o} },
-	plan.KubeletsPass:     func(o *opened) Component { return &kubeletOf{opened: o} },
+	plan.KubeletsPass:     func(o *opened) Component { return &nodeOf{opened: o} },
+	plan.EtcdPatchPass:    func(o *opened) Component { return &etcdOf{opened: o} },
+	plan.EtcdServicePass:  func(o *opened) Component { return &etcdOf{opened: o} },
 }
 
 // Work is what a component gets of a plan.
@@ -53,6 +55,8 @@ type Work struct {
 	// InPlace is true where the plan drains no node, whatever its change, and CordonOnly where it cordons this one instead.
 	InPlace    bool `json:"in_place,omitempty"`
 	CordonOnly bool `json:"cordon_only,omitempty"`
+	// Skip has the passes that the tags leave out.
+	Skip []plan.Pass `json:"skip,omitempty"`
 	// Marks holds what each Node should have, for the nodes pass.
 	Marks map[string]nodemarks.Request `json:"marks,omitempty"`
 	// Record stores which settings the variables own, and Prune removes old backups. They go with the stage pass.

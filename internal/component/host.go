@@ -12,6 +12,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/desired/overlay"
 	"github.com/kuberefit/kuberefit/internal/health"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -47,11 +48,17 @@ func (h *Host) Open(ctx context.Context, use func(Component) error) error {
 	if h.Pass == plan.NodesPass { // It needs only the API, and may run on a host outside the run.
 		return use(c)
 	}
+	if h.Desired.OnlyEtcd {
+		release, err := node.DefaultState.Lock(ctx, h.Timeout)
+		if err != nil {
+			return err
+		}
+		defer release()
+		return use(c)
+	}
 	return h.withMachine(ctx, func(machine *controlplane.Machine) error {
 		h.machine, machine.Leads = machine, h.Leads
-		if !h.Health.Waives("all") {
-			machine.Gate = &health.Gate{Rules: h.Health, Node: machine.Host.Name, Timeout: h.Timeout, Warn: h.Warn}
-		}
+		machine.Gate = h.gate(health.OfKubernetes)
 		defer func() {
 			machine.Gate.Close(ctx)
 			for _, end := range o.closers {

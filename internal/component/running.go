@@ -3,11 +3,13 @@ package component
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
+	"github.com/kuberefit/kuberefit/internal/component/etcdservice"
 	"github.com/kuberefit/kuberefit/internal/component/kernel"
-	"github.com/kuberefit/kuberefit/internal/component/kubelet"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -43,23 +45,28 @@ func (c *controlPlane) Apply(ctx context.Context, steps []plan.Step) ([]plan.Ste
 	return c.node.Carry(ctx, c.desired, c.observed, steps, c.Desired.Waive)
 }
 
-// kubeletOf is a node's kubelet, with kubeadm and kubectl.
-type kubeletOf struct {
+// etcdOf is a host's members of etcd that are services.
+type etcdOf struct {
 	*opened
-	upgrader *kubelet.Upgrader
+	host *etcdservice.Host
 }
 
-func (k *kubeletOf) Remaining(ctx context.Context) ([]plan.Step, error) {
-	laid, _, err := k.machine.Lay(ctx, k.source(), false)
-	if err != nil {
+func (e *etcdOf) Remaining(ctx context.Context) (_ []plan.Step, err error) {
+	if e.host, err = etcdservice.Observe(ctx, e.Node, node.DefaultState, e.Desired.Parameters); e.host == nil {
 		return nil, err
 	}
-	k.upgrader = &kubelet.Upgrader{Machine: k.machine, Parameters: k.Desired.Parameters}
-	return k.upgrader.Plan(ctx, laid, plan.Goal{Version: k.Target, KeepSchedulable: k.InPlace, CordonOnly: k.CordonOnly})
+	planned := e.host.Plan()
+	// A patch release that is still due would be skipped.
+	return slices.DeleteFunc(planned.Steps, func(step plan.Step) bool { return step.Pass != e.Pass && step.Pass != plan.EtcdPatchPass }), planned.Err()
 }
 
-func (k *kubeletOf) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
-	return k.upgrader.Carry(ctx, steps)
+func (e *etcdOf) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	for i, step := range steps {
+		if err := e.host.Carry(ctx, step); err != nil {
+			return steps[:i], fmt.Errorf("%s: %w", step, err)
+		}
+	}
+	return steps, nil
 }
 
 // kernelOf is a node's kernel modules and reserved ports.

@@ -36,6 +36,12 @@ func (s stage) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error
 }
 
 func (s stage) fetch(ctx context.Context, images []string) error {
+	if s.Desired.OnlyEtcd { // The observation has staged etcd and the runtime.
+		return nil
+	}
+	if err := s.system().Download(ctx); err != nil {
+		return err
+	}
 	source := s.Desired.Downloads.Source(s.Target)
 	if outdated := s.machine.Host.Outdated(source); len(outdated) > 0 {
 		if _, _, err := binaries.Stage(ctx, s.machine.StageDir(s.Target), source, outdated...); err != nil {

@@ -21,7 +21,7 @@ const (
 	bindingsPath = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 	// reservation bounds the time for which no other node may lead.
 	reservation = 45 * time.Second
-	// electionPatience covers a leader that has just been lost, and its successor's start.
+	// electionPatience covers a leader that has just been lost, or whose watches still back off from its API server's restart.
 	electionPatience = 2 * reservation
 	// policyLag is how long a new policy may take to come into force.
 	policyLag = 2 * time.Second
@@ -51,7 +51,8 @@ func (g *Gate) KeepControllers(ctx context.Context, c Controllers) (reserve func
 	g.atClose(remove)
 	g.record(func() []Check {
 		defer remove(ctx)
-		if !g.works(ctx, work, electionPatience) {
+		// A short refit_timeout must not switch this check off.
+		if !g.worksWithin(ctx, work, electionPatience) {
 			return nil
 		}
 		if !lead.prepare(ctx) {

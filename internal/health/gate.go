@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kuberefit/kuberefit/internal/await"
 )
 
@@ -85,11 +87,15 @@ type Gate struct {
 	Timeout time.Duration
 	Warn    func(format string, args ...any)
 
+	Change Change
+
 	recording sync.WaitGroup
 	mutex     sync.Mutex
 	// chains are independent of each other. Within one, a check is only tried once the one before it passes.
 	chains   [][]Check
 	cleanUps []func(context.Context)
+	// ready are the pods that are required.
+	ready []corev1.Pod
 }
 
 // record runs in the background, since the change has preparations of its own.
@@ -104,10 +110,14 @@ func (g *Gate) record(work func() []Check) {
 
 // works tries a check before the change.
 func (g *Gate) works(ctx context.Context, c Check, limit time.Duration) bool {
+	return g.worksWithin(ctx, c, min(limit, g.Timeout))
+}
+
+func (g *Gate) worksWithin(ctx context.Context, c Check, limit time.Duration) bool {
 	if g.Waives(c.Name) {
 		return false
 	}
-	err := c.await(ctx, min(limit, g.Timeout))
+	err := c.await(ctx, limit)
 	if err != nil {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
@@ -202,4 +212,5 @@ func (g *Gate) Close(ctx context.Context) {
 	for _, cleanUp := range g.cleanUps {
 		cleanUp(ctx)
 	}
+	g.cleanUps = nil
 }

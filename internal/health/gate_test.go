@@ -74,7 +74,7 @@ func TestWhatCountsAsAPodsRegression(t *testing.T) {
 		{"DaemonSet", "a", ready + ", containerStatuses: [{restartCount: 1, state: {running: {startedAt: '" + time.Now().Add(time.Hour).Format(time.RFC3339) + "'}}}]", "has only just restarted", false},
 		{"ReplicaSet", "a", "phase: Failed, reason: OutOfpods, message: full", "was ended by the kubelet (OutOfpods: full)", true},
 	} {
-		problem, final := regression(new(pod("a", c.kind, ready)), []corev1.Pod{pod(c.uid, c.kind, c.status)})
+		problem, final := regression(new(pod("a", c.kind, ready)), []corev1.Pod{pod(c.uid, c.kind, c.status)}, time.Time{})
 		assert.Equal(t, []any{c.problem, c.final}, []any{problem, final}, c)
 	}
 }

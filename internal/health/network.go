@@ -100,7 +100,7 @@ func resolve(ctx context.Context, dial dialer, server, domain string) (string, e
 
 // KeepServices requires cluster DNS and a Service to answer a pod on this control-plane node. apiServer is its host:port.
 func (g *Gate) KeepServices(ctx context.Context, host Host, apiServer string) {
-	pod := &probePod{Host: host, name: beforePod, node: g.Node}
+	pod, _ := g.probePods(host)
 	g.atClose(pod.remove)
 	g.record(func() []Check {
 		if !g.starts(ctx, pod) {

@@ -45,7 +45,12 @@ func podSpec(image string) object {
 // AllowLogs lets a worker's kubelet read the logs of its own probe pods, which are empty. The worker has no other credential.
 func AllowLogs(ctx context.Context, client *kube.Client, node string) error {
 	meta := ownedByRun(ctx, client, probeName+"-"+node)
-	rule := object{"apiGroups": []string{""}, "resources": []string{"pods/log"}, "verbs": []string{"get"}, "resourceNames": []string{beforePod + "-" + node, afterPod + "-" + node}}
+	var pods []string
+	for _, change := range []Change{OfKubernetes, OfRuntime, OfPackages, OfReboot} {
+		before, after := change.podNames()
+		pods = append(pods, before+"-"+node, after+"-"+node)
+	}
+	rule := object{"apiGroups": []string{""}, "resources": []string{"pods/log"}, "verbs": []string{"get"}, "resourceNames": pods}
 	for collection, body := range map[string]object{
 		"roles":        {"metadata": meta, "rules": []object{rule}},
 		"rolebindings": {"metadata": meta, "roleRef": object{"kind": "Role", "name": meta.Name}, "subjects": []object{{"kind": "User", "name": "system:node:" + node}}},

@@ -35,7 +35,7 @@ func podsOn(ctx context.Context, client *kube.Client, node string) ([]corev1.Pod
 
 func (g *Gate) pods(ctx context.Context, client *kube.Client) []Check {
 	var before []corev1.Pod
-	check := Check{Name: "pods", What: "the pods on " + g.Node + " to be ready", Look: "kubectl get pods -A --field-selector spec.nodeName=" + g.Node, Patience: g.Timeout}
+	check := g.podsCheck(client, nil, time.Time{})
 	check.Run = func(ctx context.Context) (err error) {
 		before, err = podsOn(ctx, client, g.Node)
 		return err
@@ -43,10 +43,16 @@ func (g *Gate) pods(ctx context.Context, client *kube.Client) []Check {
 	if !g.works(ctx, check, recordPatience) {
 		return nil
 	}
-	before = slices.DeleteFunc(before, func(pod corev1.Pod) bool {
+	g.ready = slices.DeleteFunc(before, func(pod corev1.Pod) bool {
 		// A static pod's mirror lags, so the runtime is asked about those.
 		return pod.Annotations[corev1.MirrorPodAnnotationKey] != "" || !drain.PodReady(&pod) || crashesAtTimes(&pod) || g.Waives(pod.Namespace+"/"+pod.Name)
 	})
+	return []Check{g.podsCheck(client, g.ready, time.Time{})}
+}
+
+// podsCheck believes no status from before since.
+func (g *Gate) podsCheck(client *kube.Client, before []corev1.Pod, since time.Time) Check {
+	check := Check{Name: "pods", What: "the pods on " + g.Node + " to be ready", Look: "kubectl get pods -A --field-selector spec.nodeName=" + g.Node, Patience: g.Timeout}
 	check.Run = func(ctx context.Context) error {
 		now, err := podsOn(ctx, client, g.Node)
 		if err != nil {
@@ -55,7 +61,7 @@ func (g *Gate) pods(ctx context.Context, client *kube.Client) []Check {
 		var problems []string
 		hopeless := false
 		for _, earlier := range before {
-			if problem, final := regression(&earlier, now); problem != "" {
+			if problem, final := regression(&earlier, now, since); problem != "" {
 				problems, hopeless = append(problems, earlier.Namespace+"/"+earlier.Name+" "+problem), hopeless || final
 			}
 		}
@@ -66,7 +72,7 @@ func (g *Gate) pods(ctx context.Context, client *kube.Client) []Check {
 		}
 		return nil
 	}
-	return []Check{check}
+	return check
 }
 
 func restarts(pod *corev1.Pod) (most int32) {
@@ -84,7 +90,7 @@ func crashesAtTimes(pod *corev1.Pod) bool {
 }
 
 // regression says what is wrong with a pod, or with its successor if it is a DaemonSet's. One that someone has deleted is no concern of ours.
-func regression(earlier *corev1.Pod, now []corev1.Pod) (problem string, final bool) {
+func regression(earlier *corev1.Pod, now []corev1.Pod, since time.Time) (problem string, final bool) {
 	owner := metav1.GetControllerOf(earlier)
 	at := slices.IndexFunc(now, func(pod corev1.Pod) bool {
 		heir := metav1.GetControllerOf(&pod)
@@ -98,6 +104,9 @@ func regression(earlier *corev1.Pod, now []corev1.Pod) (problem string, final bo
 		restarted -= restarts(earlier)
 	}
 	switch status := pod.Status; {
+	// A graceful shutdown ends pods, and their controllers replace them.
+	case status.Phase == corev1.PodFailed && !since.IsZero():
+		return "has not been replaced since the shutdown", false
 	case status.Phase == corev1.PodFailed && status.Reason != "":
 		return fmt.Sprintf("was ended by the kubelet (%s: %s)", status.Reason, status.Message), true
 	case pod.Spec.RestartPolicy != corev1.RestartPolicyAlways: // Its work may be over.
@@ -105,6 +114,10 @@ func regression(earlier *corev1.Pod, now []corev1.Pod) (problem string, final bo
 		return "keeps exiting", true
 	case !drain.PodReady(pod):
 		return "is not ready" + waitingReason(pod), false
+	case slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.State.Running != nil && c.State.Running.StartedAt.Time.Before(since)
+	}):
+		return "has not started since the boot", false
 	case restarted > 0 && slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.State.Running == nil || time.Since(c.State.Running.StartedAt.Time) < steadyTime
 	}):

@@ -20,13 +20,29 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/hostfs"
 )
 
-// The two have different names, since the kubelet puts off a static pod whose namesake is still going.
-const (
-	beforePod = probeName + "-before"
-	afterPod  = probeName + "-after"
+const podPatience = 20 * time.Second
 
-	podPatience = 20 * time.Second
+// Change is what a gate is for, among those of one node.
+type Change string
+
+// The changes.
+const (
+	OfKubernetes Change = ""
+	OfRuntime    Change = "-runtime"
+	OfPackages   Change = "-packages"
+	OfReboot     Change = "-reboot"
 )
+
+// podNames all differ, since the kubelet puts off a static pod whose namesake is still going.
+func (c Change) podNames() (before, after string) {
+	return probeName + "-before" + string(c), probeName + "-after" + string(c)
+}
+
+func (g *Gate) probePods(host Host) (before, after *probePod) {
+	before, after = &probePod{Host: host, node: g.Node}, &probePod{Host: host, node: g.Node}
+	before.name, after.name = g.Change.podNames()
+	return before, after
+}
 
 // Host is the node that the module runs on.
 type Host struct {
@@ -112,7 +128,7 @@ func (p *probePod) checks() []Check {
 
 // KeepNode requires of a node that its pods stay ready, and that a new one starts, resolves a name and has a log to read.
 func (g *Gate) KeepNode(ctx context.Context, host Host) {
-	before, after := &probePod{Host: host, name: beforePod, node: g.Node}, &probePod{Host: host, name: afterPod, node: g.Node}
+	before, after := g.probePods(host)
 	g.atClose(after.remove)
 	g.record(func() []Check {
 		defer before.remove(ctx)

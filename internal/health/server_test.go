@@ -38,10 +38,10 @@ func TestAWorkerMayReadOnlyItsOwnProbesLogs(t *testing.T) {
 		return !apierrors.IsForbidden(worker.Get(t.Context(), podsPath+"/"+pod+"/log", nil))
 	}
 	require.NoError(t, AllowLogs(t.Context(), server.Client, "w1"))
-	assert.Eventually(t, func() bool { return may(afterPod + "-w1") }, time.Minute, interval)
-	assert.False(t, may(afterPod+"-w2") || may("etcd-cp1"))
+	assert.Eventually(t, func() bool { return may(probeName + "-after" + "-w1") }, time.Minute, interval)
+	assert.False(t, may(probeName+"-after"+"-w2") || may("etcd-cp1"))
 	require.NoError(t, RevokeLogs(t.Context(), server.Client, "w1"))
-	assert.Eventually(t, func() bool { return !may(afterPod + "-w1") }, time.Minute, interval)
+	assert.Eventually(t, func() bool { return !may(probeName + "-after" + "-w1") }, time.Minute, interval)
 }
 
 func TestAReservedLeaseIsOnlyReservedForAWhile(t *testing.T) {

@@ -119,7 +119,8 @@ func (r *Run) verify(d Decision, planner Planner) (Decision, error) {
 	d.Course.Findings = planned.Findings
 	if err := newlyUnhealthy(before, planned); err != nil {
 		d.Stop = fmt.Sprintf("The cluster is less healthy than before the run: %v", err)
-	} else if len(planned.Steps) > 0 || planned.Err() != nil {
+		// Binaries that wait for a later run are staged, and not installed.
+	} else if slices.ContainsFunc(planned.Steps, func(step plan.Step) bool { return step.Action != plan.Stage }) || planned.Err() != nil {
 		d.Preview, d.Stop = new(r.Preview(planned, nil)), "Work remains after the run; run again."
 	} else {
 		d.Rounds, d.Course.Verified = r.Closing(planned, d.Course.BackedUp), true

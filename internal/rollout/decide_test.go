@@ -51,8 +51,9 @@ func TestThePlaybookHasAPlayForEveryRound(t *testing.T) {
 	}, titlesOf(rounds))
 	playbook, err := os.ReadFile("../../playbooks/upgrade_cluster.yml")
 	require.NoError(t, err)
+	// An etcd that is a service has two rounds in place of the one above.
 	const factsRepairPlanAndTidying = 4
-	assert.Equal(t, len(rounds)+factsRepairPlanAndTidying, strings.Count(string(playbook), "import_playbook: parts/round.yml"))
+	assert.Equal(t, len(rounds)+1+factsRepairPlanAndTidying, strings.Count(string(playbook), "import_playbook: parts/round.yml"))
 }
 
 func TestARepairIsAPlanOfItsOwn(t *testing.T) {

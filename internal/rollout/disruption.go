@@ -14,9 +14,12 @@ const bystanders = "a controller manager or scheduler that leads may also restar
 
 func disruption(steps []plan.Step) []string {
 	var restarts, all tally
-	drained := map[string]bool{}
+	drained, rebooted := map[string]bool{}, map[string]string{}
 	for _, step := range steps {
 		drained[step.Node] = drained[step.Node] || step.Action == plan.Drain
+		if step.Action == plan.Reboot {
+			rebooted[step.Node] = "; reboot"
+		}
 		for _, process := range step.Restarts {
 			restarts.add(step.Node, process)
 		}
@@ -28,9 +31,9 @@ func disruption(steps []plan.Step) []string {
 		}
 		var processes []string
 		for _, process := range counts.keys {
-			processes = append(processes, process+map[int]string{2: " (twice)", 3: " (three times)", 4: " (four times)"}[len(counts.nodes[process])])
+			processes = append(processes, process+map[int]string{2: " (twice)", 3: " (three times)", 4: " (four times)", 5: " (five times)", 6: " (six times)"}[len(counts.nodes[process])])
 		}
-		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node]]
+		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node]] + rebooted[node]
 		if node == "" {
 			line = "roll " + strings.Join(processes, ", ")
 		}

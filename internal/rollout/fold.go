@@ -56,6 +56,9 @@ func describe(step plan.Step) []string {
 		return nil
 	}
 	lines := slices.Clone(step.Images)
+	for _, file := range step.Downloads {
+		lines = append(lines, strings.TrimSpace(file.URL+" "+file.Checksum))
+	}
 	// A new kubeadm respells probes and ports, and each volume takes several lines. They would bury the lines that matter.
 	var minor []string
 	for _, change := range step.Changes {

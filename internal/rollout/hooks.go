@@ -27,7 +27,7 @@ func (r *Run) hooksOf(member Member, v plan.Visit) visit.Hooks {
 	hooks := maps.Clone(member.Hooks)
 	maps.DeleteFunc(hooks, func(point string, _ []string) bool {
 		aroundDrain := point == visit.BeforeDrain || point == visit.WhileDrained
-		return point == visit.BeforeWorkers || aroundDrain && v.Disruption != plan.DrainDisruption || point == visit.BeforeUncordon && onlyLast
+		return point == visit.BeforeWorkers || aroundDrain && !plan.Cordons(v.Steps...) || point == visit.BeforeUncordon && onlyLast
 	})
 	return hooks
 }

@@ -45,6 +45,7 @@ func newFakeWorld(t *testing.T, random *rand.Rand) *fakeWorld {
 	w.cluster = plan.Cluster{Version: current, Config: sometimes(aChange), Addons: []plan.Addon{{Name: "kube-proxy", Changes: sometimes(aChange)}}}
 	controlPlanes, beforeWorkers := 1+random.IntN(3), []string{"hook.yml"}[:random.IntN(2)]
 	switches, patches := sometimes(aChange), sometimes(aChange)
+	etcdTarget := version.MustParse([]string{"3.5.21", "3.6.5"}[random.IntN(2)])
 	w.cluster.Unrewritten = []string{"secrets"}[:len(switches)]
 	for i := range controlPlanes + random.IntN(4) {
 		n := plan.Node{Name: fmt.Sprint("n", i), Kubelet: current, Programs: map[string]version.Version{"kubeadm": current, "kubelet": current}, KubeletSettings: sometimes(aChange)}
@@ -63,6 +64,11 @@ func newFakeWorld(t *testing.T, random *rand.Rand) *fakeWorld {
 		if n.ControlPlane != nil {
 			n.ControlPlane.Switch, n.ControlPlane.EtcdPatch = switches, patches
 		}
+		n.Runtime, n.Packages, n.Reboots = sometimes(aChange), sometimes(aChange), []plan.RebootPolicy{"", plan.RebootOnUpgrade}[random.IntN(2)]
+		if n.ControlPlane != nil && len(patches) == 0 {
+			member := plan.EtcdMember{Service: "etcd", Version: version.MustParse("3.5.21"), Settings: sometimes(aChange), Leads: i == 0}
+			w.cluster.EtcdHosts = append(w.cluster.EtcdHosts, plan.EtcdHost{Name: n.Name, Target: etcdTarget, Members: []plan.EtcdMember{member}})
+		}
 		s := inventory.Defaults()
 		s.HooksBeforeWorkers, s.DrainNodes, s.ConfirmBefore = beforeWorkers, random.IntN(6) > 0, random.IntN(8) == 0
 		for _, hooks := range []*[]string{&s.HooksBeforeDrain, &s.HooksWhileDrained, &s.PostUpgradeHooks, &s.HooksAfterUncordon} {
@@ -75,6 +81,13 @@ func newFakeWorld(t *testing.T, random *rand.Rand) *fakeWorld {
 
 func (w *fakeWorld) node(name string) *plan.Node {
 	return &w.cluster.Nodes[slices.IndexFunc(w.cluster.Nodes, func(n plan.Node) bool { return n.Name == name })]
+}
+
+func (w *fakeWorld) etcd(name string) *plan.EtcdHost {
+	if i := slices.IndexFunc(w.cluster.EtcdHosts, func(h plan.EtcdHost) bool { return h.Name == name }); i >= 0 {
+		return &w.cluster.EtcdHosts[i]
+	}
+	return nil
 }
 
 func (w *fakeWorld) operate() error {
@@ -91,6 +104,7 @@ func (w *fakeWorld) observe(random *rand.Rand) *Run {
 		s := w.settings[n.Name]
 		member := Member{Host: node.Host{Name: n.Name}, InventoryName: n.Name, Wants: w.target, Steering: s.Steering, Draining: s.Draining, ExpectsDrain: s.ExpectsDrain(), Hooks: HooksOf(s)}
 		member.Kubelet.Changes, member.Kubelet.DrainReason, member.Kubelet.Stale = n.KubeletSettings, n.DrainReason, n.KubeletStale
+		member.System, member.Etcd = n.System, w.etcd(n.Name)
 		member.Window, _ = s.WindowRules(nil, "")
 		for name, installed := range n.Programs {
 			member.Programs = append(member.Programs, member.Program(name))
@@ -119,12 +133,16 @@ func (v fakeVisit) Open(_ context.Context, use func(component.Component) error) 
 
 func (v fakeVisit) Cordoned(context.Context) (bool, error) { return v.node(v.host).Cordon != "", nil }
 
+func (v fakeVisit) Return(context.Context) (bool, error) {
+	return true, v.then(func() { v.node(v.host).Rebooted = false })
+}
+
 func (v fakeVisit) Remaining(context.Context) ([]plan.Step, error) {
 	if v.Pass == plan.StagePass || v.Pass == plan.ProtectPass || v.Pass == plan.RewritePass {
 		return v.Steps, nil
 	}
 	own := plan.Build(v.cluster, plan.Goal{Version: v.target, Nodes: []string{v.host}, Waive: []plan.Check{plan.LimitCheck}, KeepSchedulable: v.InPlace, CordonOnly: v.CordonOnly})
-	return slices.DeleteFunc(own.Steps, func(step plan.Step) bool { return step.Pass != v.Pass }), own.Err()
+	return slices.DeleteFunc(own.Steps, func(step plan.Step) bool { return step.Pass != v.Pass || step.Node != "" && step.Node != v.host }), own.Err()
 }
 
 func (v fakeVisit) Apply(_ context.Context, steps []plan.Step) ([]plan.Step, error) {
@@ -135,12 +153,40 @@ func (v fakeVisit) Apply(_ context.Context, steps []plan.Step) ([]plan.Step, err
 		v.apply(step)
 		v.hooksDue[v.host] = v.hooksDue[v.host] || v.Pass == plan.KubeletsPass
 	}
-	return steps, nil
+	return slices.DeleteFunc(slices.Clone(steps), func(step plan.Step) bool { return step.Action == plan.Reboot }), nil
+}
+
+func (v fakeVisit) applyEtcd(step plan.Step) {
+	host := v.etcd(v.host)
+	member := &host.Members[0]
+	if step.Action == plan.PatchEtcd {
+		member.Version = plan.EtcdPatch(member.Version, host.Target)
+		return
+	}
+	for _, other := range v.cluster.EtcdHosts {
+		require.Zero(v.t, plan.EtcdPatch(other.Members[0].Version, host.Target), "%s before %s has its patch release", step, other.Name)
+	}
+	member.Version, member.Settings = host.Target, nil
 }
 
 func (v fakeVisit) apply(step plan.Step) {
 	n := v.node(v.host)
+	if v.Pass == plan.EtcdPatchPass || v.Pass == plan.EtcdServicePass {
+		v.applyEtcd(step)
+		return
+	}
+	if slices.Contains([]plan.Action{plan.UpdateRuntime, plan.UpgradePackages, plan.Reboot}, step.Action) {
+		require.True(v.t, n.Cordon != "" || len(v.cluster.Nodes) == 1, "%s with its pods in place", step)
+	}
 	switch state := n.ControlPlane; step.Action {
+	case plan.UpdateRuntime:
+		n.Runtime = nil
+	case plan.UpgradePackages:
+		n.Packages, n.OwesReboot = nil, n.Reboots != ""
+	case plan.Reboot:
+		n.OwesReboot, n.Rebooted = false, true
+	case plan.FinishReboot:
+		n.Rebooted = false
 	case plan.UploadConfig:
 		v.cluster.Config = nil
 	case plan.PatchEtcd:
@@ -215,7 +261,7 @@ func (w *fakeWorld) carry(rounds []Round) (done []plan.Step, hooks int, err erro
 			fake := fakeVisit{w, each.Order, each.Host}
 			runner := &visit.Runner{Order: each.Order, Host: fake, Cluster: fake}
 			for _, call := range each.Calls() {
-				require.Equal(w.t, call.Delegated, w.node(each.Host).ControlPlane == nil && !slices.Contains(call.Parts, visit.Apply) && !slices.Contains(call.Parts, visit.Check))
+				require.Equal(w.t, call.Delegated, w.node(each.Host).ControlPlane == nil && !slices.Contains(call.Parts, visit.Apply) && !slices.Contains(call.Parts, visit.Check) && !slices.Contains(call.Parts, visit.Return))
 				if err = runner.Run(w.t.Context(), call.Parts); err == nil && len(call.Hooks) > 0 {
 					err = fake.then(func() { hooks += len(call.Hooks) })
 				}
@@ -255,7 +301,7 @@ func TestThePrintedPlanIsWhatRuns(t *testing.T) {
 					n := &w.cluster.Nodes[random.IntN(len(w.cluster.Nodes))]
 					n.KubeletSettings, n.DrainReason, approved = aChange, "its pods no longer fit", ""
 				} else if mishaps > 0 {
-					w.fuse = random.IntN(40)
+					w.fuse = random.IntN(55)
 				}
 				done, hooks, err := w.carry(decision.Rounds)
 				switch {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/component/kernel"
@@ -33,7 +34,12 @@ type Member struct {
 
 	Kubelet kubelet.Observation `json:"kubelet"`
 	Kernel  kernel.Observation  `json:"kernel,omitzero"`
-	Marks   inventory.Marks     `json:"marks"`
+	System  plan.System         `json:"system,omitzero"`
+	// Etcd is nil unless it runs etcd as a service. With OnlyEtcd it is no node, and its name is the inventory's.
+	Etcd          *plan.EtcdHost  `json:"etcd,omitempty"`
+	OnlyEtcd      bool            `json:"only_etcd,omitempty"`
+	RebootTimeout time.Duration   `json:"reboot_timeout,omitempty"`
+	Marks         inventory.Marks `json:"marks"`
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
 	Findings     []plan.Finding            `json:"findings,omitempty"`
@@ -64,7 +70,7 @@ type Member struct {
 // describe adds what only the host and its variables know to what its Node object says.
 func (m Member) describe(n plan.Node, owedHooks string) plan.Node {
 	n = m.Kubelet.Describe(m.Describe(n))
-	n.ReservedPorts = m.Kernel.ReservedPorts
+	n.ReservedPorts, n.System = m.Kernel.ReservedPorts, m.System
 	if n.CordonOnly = !m.Draining.DrainNodes; m.ExpectsDrain != "" {
 		n.ExpectsDrain = m.ExpectsDrain + " expects a drained node"
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/component"
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/component/kernel"
 	"github.com/kuberefit/kuberefit/internal/component/kubelet"
@@ -37,10 +38,14 @@ type Variables struct {
 	LinearHook string `json:"linear_hook"`
 	// FetchComponents is true on the one host that asks the new control-plane components about their settings.
 	FetchComponents bool `json:"fetch_components"`
+	// Pushed is a directory with the files that the controller has fetched, once it has been asked for them.
+	Pushed string `json:"pushed"`
 }
 
-// ObserveHost compares the machine with its variables, and changes nothing that runs. Without patience, a member that cannot reach the API is returned incomplete.
-func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables, patient bool) (*Member, inventory.Host, error) {
+// ObserveHost compares the machine with its variables, and changes nothing that runs. course is nil the first time, when a member that cannot reach the API is returned incomplete.
+// The error may be a [Needs].
+func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables, course *Course) (*Member, inventory.Host, error) {
+	patient := course != nil
 	s, desired := v.Settings, inventory.Host{Parameters: v.Settings.Parameters()}
 	rules, err := s.WindowRules(v.Groups, v.LinearHook)
 	if err := errors.Join(err, s.Check(), s.CheckSpelling()); err != nil {
@@ -49,7 +54,7 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 	member := &Member{
 		Host: *machine.Host, InventoryName: v.InventoryName, Wants: s.Version, Steering: s.Steering, Outage: machine.Host.Outage(s.RenewCertificates),
 		Leftovers: v.Leftovers.Asking(), Window: rules, Hooks: HooksOf(s), Slips: v.Overlay.Slips(strings.Fields(v.Unread)),
-		RefusesUntilReady: s.RefuseUntilReady, Draining: s.Draining, ExpectsDrain: s.ExpectsDrain(), Health: s.Rules,
+		RefusesUntilReady: s.RefuseUntilReady, Draining: s.Draining, ExpectsDrain: s.ExpectsDrain(), Health: s.Rules, RebootTimeout: s.RebootTimeout,
 	}
 	if member.Incomplete = len(member.Outage.Expired)+len(member.Outage.Stopped) > 0; member.Incomplete {
 		return member, desired, nil
@@ -57,8 +62,14 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 	if !patient && member.APIEndpoint != "" {
 		_, err = cluster.Connect(ctx, machine.Kubeconfig, min(firstPatience, s.Timeout), member.APIEndpoint)
 	}
+	var software component.Software
+	if err == nil {
+		// The last observation goes by the planned packages, since a mirror may have got others meanwhile.
+		software, err = member.observeSoftware(ctx, machine, &v, course == nil || !course.Verifies)
+	}
 	if err == nil {
 		desired.Wants, err = member.compare(ctx, machine, v)
+		member.addSoftware(ctx, software, desired.Wants.Version)
 	}
 	if _, unavailable := errors.AsType[cluster.UnavailableError](err); unavailable && !patient {
 		member.Incomplete, err = true, nil
@@ -85,7 +96,7 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 	}
 	site, parameters := leftover.Site{Host: machine.Host, Variables: v.Leftovers, Files: os.DirFS("/"), RuntimeRelease: machine.Runtime.Release}, v.Settings.Parameters()
 	if target = laid.Wants.Version; n != nil {
-		site.Client, site.Manifests = n.Client, machine.Present
+		site.Client = n.Client
 		desired, err := n.FromInventory(parameters, target, laid)
 		if err != nil {
 			return wants, err
@@ -95,7 +106,7 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 			return wants, err
 		}
 	}
-	m.Findings, m.Differences = laid.Findings, leftover.Compare(ctx, site)
+	m.Findings, m.Differences = append(m.Findings, laid.Findings...), leftover.Compare(ctx, site)
 	// The planner words those refusals. A failed download would only add to them.
 	if target.Less(m.Program("kubelet").Version) || n != nil && version.CheckUpgrade(n.StoredVersion, target) != nil {
 		return laid.Wants, nil

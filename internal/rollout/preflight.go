@@ -61,7 +61,7 @@ func (r *Run) checkedPlan(ctx context.Context, client *kube.Client) (plan.Plan, 
 	}
 	found, err := preflight.Cluster{
 		Client: client, Observed: observed, Plan: draft, Draining: draining, APIServer: manifests[staticpod.APIServer], BackupDir: backup.Dir(node.DefaultState),
-		DrainSeconds: r.drainSeconds, Nodes: r.objects, Health: r.Speaker().Health, RequestCertificates: requesting,
+		EtcdHosts: r.etcdHosts(), External: manifests[staticpod.Etcd] == nil, DrainSeconds: r.drainSeconds, Nodes: r.objects, Health: r.Speaker().Health, RequestCertificates: requesting,
 	}.Check(ctx)
 	if err != nil {
 		return plan.Plan{}, err

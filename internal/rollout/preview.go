@@ -57,7 +57,6 @@ func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 	members := r.byName()
 	preview.Refusing = slices.DeleteFunc(apiServerRestarts(p.Steps), func(name string) bool { return !members[name].RefusesUntilReady })
 	var leftovers []string
-	var externalEtcd bool
 	for _, member := range r.Members {
 		leftovers, preview.Unexplained = append(leftovers, member.Leftovers...), append(preview.Unexplained, member.Unexplained...)
 		for _, difference := range member.Differences {
@@ -66,7 +65,6 @@ func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 		if member.ControlPlane == nil {
 			continue
 		}
-		externalEtcd = externalEtcd || member.ControlPlane.ExternalEtcd
 		for _, drift := range member.ControlPlane.Drift {
 			preview.Drift = append(preview.Drift, NodeDrift{member.Name, drift})
 		}
@@ -74,7 +72,7 @@ func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 	slices.Sort(preview.Unexplained)
 	preview.Unexplained = slices.Compact(preview.Unexplained)
 	if len(leftovers) > 0 || slices.ContainsFunc(r.Members, func(m Member) bool { return m.KubesprayLayout() }) {
-		preview.LeftToKubespray = inventory.DescribeLeftovers(leftovers, externalEtcd)
+		preview.LeftToKubespray = inventory.DescribeLeftovers(leftovers)
 	}
 	return preview
 }

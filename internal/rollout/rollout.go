@@ -60,6 +60,15 @@ func (r *Run) controlPlanes() []Member {
 	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.ControlPlane == nil })
 }
 
+func (r *Run) etcdHosts() (hosts []plan.EtcdHost) {
+	for _, member := range r.Members {
+		if member.Etcd != nil {
+			hosts = append(hosts, *member.Etcd)
+		}
+	}
+	return hosts
+}
+
 // Observe reads the Nodes, asks each API server, and adds what the members have seen.
 func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.Cluster, err error) {
 	var own []plan.Node
@@ -109,15 +118,16 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 	if len(r.Members) == 0 {
 		return plan.Plan{}, errors.New("there is no host to plan for")
 	}
-	if err := errors.Join(r.checkVersions(observed.Version), r.checkSharedSettings()); err != nil {
+	wanted, err := r.wantedVersion(observed.Version)
+	if err := errors.Join(err, r.checkSharedSettings()); err != nil {
 		return plan.Plan{}, err
 	}
 	goal := plan.Goal{
-		Version: r.Members[0].Wants, Waive: r.Steering.Waived(), Skip: r.Steering.SkippedPasses(),
+		Version: wanted, Nodes: []string{}, Waive: r.Steering.Waived(), Skip: r.Steering.SkippedPasses(),
 		KeepSchedulable: r.Steering.SkipsDrains(), Snapshot: r.Steering.Snapshot,
 	}
 	members := r.byName()
-	observed.Findings = slices.Clone(observed.Findings)
+	observed.Findings, observed.EtcdHosts = slices.Clone(observed.Findings), r.etcdHosts()
 	if warning := kubeadm.Untested(cmp.Or(goal.Version, observed.Version)); warning != "" {
 		observed.Findings = append(observed.Findings, plan.Finding{Check: plan.VersionCheck, Message: warning})
 	}
@@ -125,7 +135,9 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		if twin := members[member.Name]; twin.InventoryName != member.InventoryName {
 			return plan.Plan{}, fmt.Errorf("the hosts %s and %s are both node %s", member.InventoryName, twin.InventoryName, member.Name)
 		}
-		goal.Nodes, observed.Findings = append(goal.Nodes, member.Name), append(observed.Findings, member.Findings...)
+		if observed.Findings = append(observed.Findings, member.Findings...); !member.OnlyEtcd {
+			goal.Nodes = append(goal.Nodes, member.Name)
+		}
 		goal.KeepCertificates = goal.KeepCertificates || member.ControlPlane != nil && member.ControlPlane.KeepCertificates
 	}
 	observed.Nodes, r.alone = slices.Clone(observed.Nodes), len(observed.Nodes) == 1
@@ -146,14 +158,14 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 	return plan.Build(observed, goal), nil
 }
 
-func (r *Run) checkVersions(stored version.Version) error {
-	first := r.Members[0]
-	for _, member := range r.Members[1:] {
-		if a, b := cmp.Or(first.Wants, stored), cmp.Or(member.Wants, stored); a != b {
-			return fmt.Errorf("kube_version is %s for %s and %s for %s; give all hosts one version, and use --limit to leave some out", a, first.InventoryName, b, member.InventoryName)
+func (r *Run) wantedVersion(stored version.Version) (version.Version, error) {
+	nodes := slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.OnlyEtcd })
+	for _, member := range nodes {
+		if a, b := cmp.Or(nodes[0].Wants, stored), cmp.Or(member.Wants, stored); a != b {
+			return a, fmt.Errorf("kube_version is %s for %s and %s for %s; give all hosts one version, and use --limit to leave some out", a, nodes[0].InventoryName, b, member.InventoryName)
 		}
 	}
-	return nil
+	return append(nodes, Member{})[0].Wants, nil
 }
 
 // checkSharedSettings refuses per-host values of what the cluster has only once. Each run would undo the last.

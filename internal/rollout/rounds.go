@@ -7,6 +7,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/component"
 	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
 	"github.com/kuberefit/kuberefit/internal/visit"
+	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -28,6 +29,7 @@ type Visit struct {
 var titles = map[plan.Pass]string{
 	plan.RepairPass: "Repair the control plane", plan.StagePass: "Stage binaries and images", plan.ProtectPass: "Take a snapshot of etcd", plan.NodesPass: "Update labels and taints",
 	plan.KernelPass: "Prepare the nodes' kernels", plan.EtcdPass: "Prepare etcd for its new version", plan.SwitchPass: "Switch the API servers over", plan.RewritePass: "Rewrite the stored data",
+	plan.EtcdPatchPass: "Prepare etcd for its new version", plan.EtcdServicePass: "Update etcd",
 	plan.ControlPlanePass: "Update the control plane", plan.AddonsPass: "Update the addons", plan.KubeletsPass: "Update the control plane's kubelets",
 }
 
@@ -56,16 +58,21 @@ func (r *Run) Rounds(p plan.Plan) []Round {
 				order.Before, order.After = member.waits("update the control plane on "+member.InventoryName, "go on; the control plane on "+member.InventoryName+" is updated, and the node is NOT drained")
 			case plan.EtcdPass, plan.SwitchPass:
 				order.Before, _ = member.waits("restart the API server on "+member.InventoryName, "")
+			case plan.EtcdPatchPass, plan.EtcdServicePass:
+				order.Before, _ = member.waits("update etcd on "+member.InventoryName, "")
 			case plan.AddonsPass:
 				order.Before, _ = member.waits("roll the addons on every node", "")
 			case plan.KubeletsPass:
 				order.Before, order.After = member.waits("update "+member.InventoryName, "release "+member.InventoryName)
 				order.InPlace, order.CordonOnly = r.Steering.SkipsDrains() || r.alone, !member.Draining.DrainNodes
+				order.Skip, order.RebootTimeout = r.Steering.SkippedPasses(), member.RebootTimeout
 				order.EvictsUnmanaged = slices.Contains(r.Steering.Waived(), plan.UnmanagedPodCheck)
 				order.Drain, order.Pending, order.Hooks = member.Draining.Options(), pending[member.Name], r.hooksOf(member, each)
 			}
 			if planned.Pace == plan.Window && r.schedule.Lockstep == "" {
-				order.Ticket = r.schedule.Tickets[member.Name]
+				if order.Ticket = r.schedule.Tickets[member.Name]; member.Etcd != nil {
+					order.Ticket.Claims = append(slices.Clip(order.Ticket.Claims), window.Claim{Name: "etcd's quorum", Amount: 1, Limit: 1})
+				}
 			}
 			round.Visits = append(round.Visits, Visit{member.InventoryName, order})
 		}

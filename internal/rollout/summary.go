@@ -58,7 +58,7 @@ func (p Preview) headline() string {
 
 func (p Preview) sections() []section {
 	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(slices.Concat(disruption(p.Steps), describeLeaders(p.Steps), p.startingAPIServers()))}}
-	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.KernelPass, plan.EtcdPass, plan.ControlPlanePass, plan.SwitchPass, plan.RewritePass, plan.AddonsPass, plan.KubeletsPass} {
+	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.KernelPass, plan.EtcdPatchPass, plan.EtcdServicePass, plan.EtcdPass, plan.ControlPlanePass, plan.SwitchPass, plan.RewritePass, plan.AddonsPass, plan.KubeletsPass} {
 		sections = append(sections, fold(p.Steps, pass))
 	}
 	var drift tally

@@ -28,7 +28,7 @@ func (r *Run) arrangeWorkers(p plan.Plan, nodes []string) []string {
 	}
 	var workers []window.Worker
 	for _, m := range r.Members {
-		if placed := r.placements[m.Name]; m.APIEndpoint == "" {
+		if placed := r.placements[m.Name]; m.APIEndpoint == "" && !m.OnlyEtcd {
 			workers = append(workers, window.Worker{
 				Host: m.InventoryName, Node: m.Name, Zone: placed.zone, Rules: m.Window,
 				Due: due[m.Name], Resumed: placed.cordon == plan.OwnCordon || placed.owedHooks != "", DrainSeconds: r.drainSeconds[m.Name],

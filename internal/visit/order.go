@@ -41,6 +41,8 @@ type Order struct {
 	Drain drain.Options `json:"drain,omitzero"`
 	// EvictsUnmanaged is true when the drain may delete a pod that no controller would bring back.
 	EvictsUnmanaged bool `json:"evicts_unmanaged,omitempty"`
+	// RebootTimeout is how long the host may take to come back.
+	RebootTimeout time.Duration `json:"reboot_timeout,omitempty"`
 	// Pending is true when the node has the taint of a drain to come.
 	Pending bool `json:"pending,omitempty"`
 	// Ticket is a worker's place in the window.
@@ -61,6 +63,7 @@ const (
 	Drain        Part = "drain"
 	OweHooks     Part = "owe-hooks"
 	Apply        Part = "apply"
+	Return       Part = "return"
 	PauseAfter   Part = "pause-after"
 	OweLastHooks Part = "owe-last-hooks"
 	Uncordon     Part = "uncordon"
@@ -73,10 +76,12 @@ const (
 type Call struct {
 	Parts []Part `json:"parts"`
 	// Delegated is true when it runs on the control-plane node that makes the API calls for the workers.
-	Delegated bool     `json:"delegated"`
-	Title     string   `json:"title"`
-	Prompt    string   `json:"prompt,omitempty"`
-	Hooks     []string `json:"hooks,omitempty"`
+	Delegated bool `json:"delegated"`
+	// Patience is how many seconds the host may be away before this call reaches it.
+	Patience int      `json:"patience,omitempty"`
+	Title    string   `json:"title"`
+	Prompt   string   `json:"prompt,omitempty"`
+	Hooks    []string `json:"hooks,omitempty"`
 }
 
 func (c Call) interrupted() bool { return c.Prompt != "" || len(c.Hooks) > 0 }
@@ -84,20 +89,22 @@ func (c Call) interrupted() bool { return c.Prompt != "" || len(c.Hooks) > 0 }
 // Calls returns the sequence, in as few calls as hooks, prompts and credentials allow.
 func (o Order) Calls() []Call {
 	s := sequence{Order: o}
-	disruption := plan.DisruptionOf(o.Steps...)
-	owes := o.owesHooks()
+	cordons, owes := plan.Cordons(o.Steps...), o.owesHooks()
 
-	s.onHost(Check, disruption == plan.DrainDisruption)
+	s.onHost(Check, cordons)
 	// A repair may be what brings the API back.
 	s.onAPI(Admit, o.Pass != plan.RepairPass && (o.ControlPlane || o.Pass != plan.StagePass && o.Pass != plan.KernelPass))
 	s.hooks(BeforeWorkers)
 	s.wait(o.Before, PauseBefore)
 	s.hooks(BeforeDrain)
-	s.onAPI(Drain, disruption == plan.DrainDisruption)
+	s.onAPI(Drain, cordons)
 	s.onAPI(OweHooks, len(o.Hooks[BeforeUncordon]) > 0)
 	s.onAPI(OweLastHooks, owes && len(o.Hooks[BeforeUncordon]) == 0)
 	s.hooks(WhileDrained)
 	s.onHost(Apply, len(o.componentSteps()) > 0 || o.Record || o.Prune || len(o.Marks) > 0)
+	if o.has(plan.Reboot) {
+		s.calls = append(s.calls, Call{Parts: []Part{Return}, Patience: max(1, int(o.RebootTimeout.Seconds()))})
+	}
 	s.wait(o.After, PauseAfter)
 	s.hooks(BeforeUncordon)
 	s.onAPI(OweLastHooks, len(o.Hooks[BeforeUncordon]) > 0 && len(o.Hooks[AfterUncordon]) > 0)
@@ -169,7 +176,7 @@ func (o Order) has(action plan.Action) bool { return len(o.only(action)) > 0 }
 
 // disturbsPods reports whether the node's pods are evicted, or go unready for a moment.
 func (o Order) disturbsPods() bool {
-	return o.Pass == plan.KubeletsPass && plan.DisruptionOf(o.Steps...) != plan.NoDisruption
+	return o.Pass == plan.KubeletsPass && (plan.DisruptionOf(o.Steps...) != plan.NoDisruption || o.has(plan.UpgradePackages) || o.has(plan.FinishReboot))
 }
 
 // owesHooks reports whether hooks follow the change, so that the Node must note them until they have run.
@@ -195,6 +202,8 @@ func (o Order) title(parts []Part) string {
 			name(o.only(plan.CordonNode, plan.Drain))
 		case Apply:
 			name(o.componentSteps())
+		case Return:
+			words = append(words, "wait until it is back")
 		case Uncordon:
 			name(o.only(plan.Uncordon))
 		case PauseBefore, PauseAfter:

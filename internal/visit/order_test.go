@@ -61,6 +61,8 @@ func (h *fakeHost) Open(_ context.Context, use func(component.Component) error) 
 
 func (h *fakeHost) Cordoned(context.Context) (bool, error) { return h.cordoned, nil }
 
+func (h *fakeHost) Return(context.Context) (bool, error) { return false, nil }
+
 func (h *fakeHost) Remaining(context.Context) ([]plan.Step, error) {
 	now := h.needs[0]
 	h.needs = h.needs[min(1, len(h.needs)-1):]
@@ -100,5 +102,17 @@ func TestAVisitTouchesNothingBeyondItsPlan(t *testing.T) {
 func TestARepeatedCallDrainsNothing(t *testing.T) {
 	runner := &Runner{Order: orderOf(plan.KubeletsPass, drained...), Host: &fakeHost{needs: [][]plan.Step{nil}}}
 	require.NoError(t, runner.Run(t.Context(), []Part{Check, Drain, Apply}))
+	assert.Empty(t, runner.Done)
+}
+
+func TestARebootIsOnlyDoneWhenTheHostIsBack(t *testing.T) {
+	order := orderOf(plan.KubeletsPass, drainStep, plan.Step{Node: "n", Action: plan.Reboot}, drained[2])
+	assert.Equal(t, "host[check] | api[admit drain] | host[apply] | host[return] | api[uncordon settle]", sketch(order))
+	order.ControlPlane, order.RebootTimeout = true, time.Minute
+	assert.Equal(t, "host[check admit drain apply] | host[return uncordon settle]", sketch(order))
+	assert.Equal(t, 60, order.Calls()[1].Patience)
+
+	runner := &Runner{Order: order, Host: &fakeHost{}}
+	assert.ErrorContains(t, runner.Run(t.Context(), order.Calls()[1].Parts), "it has not gone down")
 	assert.Empty(t, runner.Done)
 }

@@ -18,6 +18,8 @@ type Host interface {
 	// Open observes it anew. No other task changes it until use returns.
 	Open(ctx context.Context, use func(component.Component) error) error
 	Cordoned(ctx context.Context) (bool, error)
+	// Return checks it after its reboot, or reports that it has yet to go down.
+	Return(ctx context.Context) (back bool, err error)
 }
 
 // Cluster is what a visit needs of the API.
@@ -50,6 +52,8 @@ type Runner struct {
 	Cluster Cluster
 	// Done has the steps that were finished.
 	Done []plan.Step
+	// Back is true once the host is known to have rebooted.
+	Back bool
 
 	// needless is true when the check has found the work done, as it does when Ansible repeats a call whose connection dropped.
 	needless bool
@@ -86,6 +90,12 @@ func (r *Runner) run(ctx context.Context, part Part) error {
 		return r.Cluster.Owe(ctx, BeforeUncordon)
 	case Apply:
 		return r.withinPlan(ctx, func(c component.Component, remaining []plan.Step) error { return r.apply(ctx, c, remaining) })
+	case Return:
+		var err error
+		if r.Back, err = r.Host.Return(ctx); !r.Back && err == nil {
+			err = errors.New("it has not gone down")
+		}
+		return r.finish(err, plan.Reboot)
 	case PauseAfter:
 		return r.After.pause(ctx)
 	case OweLastHooks:
@@ -115,7 +125,7 @@ func (r *Runner) finish(err error, actions ...plan.Action) error {
 }
 
 func (r *Runner) apply(ctx context.Context, c component.Component, remaining []plan.Step) error {
-	if plan.DisruptionOf(r.Steps...) == plan.DrainDisruption {
+	if plan.Cordons(r.Steps...) {
 		cordoned, err := r.Host.Cordoned(ctx)
 		if err != nil {
 			return err

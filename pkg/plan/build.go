@@ -33,6 +33,7 @@ func Build(cluster Cluster, goal Goal) Plan {
 		p.protect()
 		p.marks()
 		p.kernels()
+		p.etcdServices()
 	}
 	p.prepareEtcd()
 	p.controlPlane()
@@ -40,7 +41,8 @@ func Build(cluster Cluster, goal Goal) Plan {
 	if complete {
 		p.addons()
 	}
-	if complete && !goal.ControlPlaneOnly {
+	// A runtime or a package waits for a kubelet that is due, so that the node is drained once.
+	if (complete || p.skips(KubeletsPass)) && !goal.ControlPlaneOnly {
 		p.kubelets()
 	}
 	p.warnOfDowntime()
@@ -126,8 +128,14 @@ func (p *planner) protect() {
 		state := node.ControlPlane
 		return p.cluster.Version != p.goal.Version || state.Version != p.goal.Version || state.Etcd != state.EtcdTarget
 	})
-	if p.goal.Snapshot && changesVersion && !p.skips(ControlPlanePass) {
+	switch restartsService := slices.ContainsFunc(p.cluster.EtcdHosts, EtcdHost.restarts); {
+	case !p.goal.Snapshot:
+	case changesVersion && !p.skips(ControlPlanePass):
 		p.add(Step{Pass: ProtectPass, Action: SnapshotEtcd, Reason: "a version changes"}, AllAtOnce)
+	case restartsService && len(p.controlPlanes) == 0:
+		p.refuse(LimitCheck, "", "a control-plane node takes the snapshot before etcd changes; include one in the run, or set refit_etcd_snapshot: false")
+	case restartsService:
+		p.add(Step{Pass: ProtectPass, Action: SnapshotEtcd, Reason: "etcd changes"}, AllAtOnce)
 	}
 }
 
@@ -179,14 +187,24 @@ func (p *planner) stage(complete bool) {
 			addonImages = append(addonImages, addon.Image)
 		}
 	}
+	forEtcd := map[string][]Download{}
+	for _, host := range p.cluster.EtcdHosts {
+		forEtcd[host.Name] = host.Downloads
+	}
+	step := Step{Pass: StagePass, Action: Stage, Reason: "fetch and verify the binaries, packages and images"}
 	for _, node := range p.selected() {
-		images := slices.Concat(addonImages, node.Images)
-		if node.ControlPlane != nil {
-			images = slices.Concat(node.ControlPlane.Images, images)
+		step.Node, step.Images, step.Downloads = node.Name, slices.Concat(addonImages, node.Images), slices.Concat(node.Downloads, forEtcd[node.Name])
+		if delete(forEtcd, node.Name); node.ControlPlane != nil {
+			step.Images = slices.Concat(node.ControlPlane.Images, step.Images)
 		}
-		if len(images) > 0 || len(p.programChanges(node, "kubeadm", "kubelet", "kubectl")) > 0 {
-			reason := "fetch and verify the programs and images of " + p.goal.Version.String()
-			p.add(Step{Pass: StagePass, Action: Stage, Node: node.Name, Reason: reason, Images: images}, AllAtOnce)
+		step.Images = slices.Compact(slices.Sorted(slices.Values(step.Images)))
+		if len(step.Images)+len(step.Downloads)+len(node.Runtime)+len(node.Crictl)+len(node.Packages)+len(p.programChanges(node, "kubeadm", "kubelet", "kubectl")) > 0 {
+			p.add(step, AllAtOnce)
+		}
+	}
+	for _, host := range p.cluster.EtcdHosts {
+		if step.Node, step.Images, step.Downloads = host.Name, nil, forEtcd[host.Name]; len(step.Downloads) > 0 {
+			p.add(step, AllAtOnce)
 		}
 	}
 }

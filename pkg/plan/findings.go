@@ -60,6 +60,10 @@ const (
 	DiskCheck Check = "disk"
 	// ClockCheck refuses a node whose clock is off.
 	ClockCheck Check = "clock"
+	// RuntimeCheck refuses a container runtime that the wanted version cannot use, or that cannot start with its configuration.
+	RuntimeCheck Check = "runtime"
+	// NetworkCheck warns of a network plugin that was not tested with the wanted version.
+	NetworkCheck Check = "network-plugin"
 	// HostCheck refuses anything else on a node that would stall the kubelet or a static pod.
 	HostCheck Check = "host"
 )
@@ -189,7 +193,7 @@ func (p *planner) checkHealth() {
 	disturbed := slices.IndexFunc(p.controlPlanes, func(node Node) bool {
 		state := node.ControlPlane
 		return !p.skips(ControlPlanePass) && len(restarts(state, p.renewalReason(state, state.Version != p.goal.Version) != ""))+len(state.Switch) > 0 ||
-			!p.goal.ControlPlaneOnly && !p.skips(KubeletsPass) && p.replacesKubelet(node)
+			!p.goal.ControlPlaneOnly && (!p.skips(KubeletsPass) && p.replacesKubelet(node) || systemDrainReason(node) != "")
 	})
 	for _, node := range p.cluster.Nodes {
 		switch {

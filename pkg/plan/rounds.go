@@ -10,17 +10,25 @@ const (
 	NoDisruption      Disruption = "none"
 	RestartDisruption Disruption = "restart"
 	DrainDisruption   Disruption = "drain"
+	RebootDisruption  Disruption = "reboot"
 )
 
 // DisruptionOf returns the greatest disruption among steps. A cordon counts as a drain.
 func DisruptionOf(steps ...Step) Disruption {
 	switch {
-	case slices.ContainsFunc(steps, func(s Step) bool { return s.Action == Drain || s.Action == CordonNode }):
+	case slices.ContainsFunc(steps, func(s Step) bool { return s.Action == Reboot }):
+		return RebootDisruption
+	case Cordons(steps...):
 		return DrainDisruption
 	case slices.ContainsFunc(steps, func(s Step) bool { return len(s.Restarts) > 0 }):
 		return RestartDisruption
 	}
 	return NoDisruption
+}
+
+// Cordons reports whether steps take a node out of scheduling.
+func Cordons(steps ...Step) bool {
+	return slices.ContainsFunc(steps, func(s Step) bool { return s.Action == Drain || s.Action == CordonNode })
 }
 
 // Pace says how the visits of a round follow each other.
@@ -64,7 +72,6 @@ func (p *Plan) add(step Step, pace Pace) {
 		round.Visits = append(round.Visits, Visit{Node: node, Disruption: NoDisruption})
 	}
 	visit := &round.Visits[len(round.Visits)-1]
-	if visit.Steps = append(visit.Steps, step); visit.Disruption != DrainDisruption && DisruptionOf(step) != NoDisruption {
-		visit.Disruption = DisruptionOf(step)
-	}
+	visit.Steps = append(visit.Steps, step)
+	visit.Disruption = DisruptionOf(visit.Steps...)
 }

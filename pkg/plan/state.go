@@ -14,17 +14,19 @@ type Cluster struct {
 	// Config and KubeletConfig are what must change in the kubeadm-config and kubelet-config ConfigMaps, the version aside.
 	Config        []config.Change `json:"config,omitempty"`
 	KubeletConfig []config.Change `json:"kubelet_config,omitempty"`
-	// Addons holds only those that kubeadm owns.
+	// Addons holds only those that kubeadm or Kubespray installed.
 	Addons []Addon `json:"addons,omitempty"`
 	// Unrewritten names the resources whose stored objects are, or will be, behind the encryption key that API servers write with.
 	Unrewritten []string `json:"unrewritten,omitempty"`
 	// Nodes holds every node, since skew involves those outside [Goal.Nodes] too.
 	Nodes []Node `json:"nodes,omitempty"`
+	// EtcdHosts are those that may be changed and run etcd as a service, whether or not they are nodes.
+	EtcdHosts []EtcdHost `json:"etcd_hosts,omitempty"`
 	// Findings are what observation itself found. They join the plan's, and [Goal.Waive] applies to them.
 	Findings []Finding `json:"findings,omitempty"`
 }
 
-// Addon is kube-proxy or CoreDNS.
+// Addon is kube-proxy or a part of cluster DNS.
 type Addon struct {
 	Name string `json:"name"`
 	// Image is the wanted image, when it is not the present one.
@@ -79,6 +81,66 @@ type Node struct {
 	CordonOnly bool `json:"cordon_only,omitempty"`
 	// ControlPlane is nil on a worker.
 	ControlPlane *ControlPlane `json:"control_plane,omitempty"`
+	System
+}
+
+// System is what a node runs beside Kubernetes.
+type System struct {
+	// Downloads are the files that the node's steps need, those of Kubernetes included.
+	Downloads []Download `json:"downloads,omitempty"`
+	// Runtime is what must change in containerd, runc, the CNI binaries and the sandbox image, and Crictl in that tool.
+	Runtime []config.Change `json:"runtime,omitempty"`
+	Crictl  []config.Change `json:"crictl,omitempty"`
+	// RuntimeUnfinished is true when an earlier run was interrupted while it changed the runtime.
+	RuntimeUnfinished bool `json:"runtime_unfinished,omitempty"`
+	// LoadBalancer is the static pod through which the node reaches the API, if that must change.
+	LoadBalancer *StaticPod `json:"load_balancer,omitempty"`
+	// Packages are those of the operating system that are upgraded, added or removed.
+	Packages []config.Change `json:"packages,omitempty"`
+	Reboots  RebootPolicy    `json:"reboots,omitempty"`
+	// OwesReboot is true when packages were installed since the last boot, and Rebooted when no run has checked the node since its reboot.
+	OwesReboot bool `json:"owes_reboot,omitempty"`
+	Rebooted   bool `json:"rebooted,omitempty"`
+}
+
+// RebootPolicy says when a node reboots. With the zero value it never does.
+type RebootPolicy string
+
+// A node reboots when a package has changed, or whenever it is drained.
+const (
+	RebootOnUpgrade RebootPolicy = "on-upgrade"
+	RebootAlways    RebootPolicy = "always"
+)
+
+// Download is a file that a host fetches. Its address has no credentials, and its checksum is empty when none is known yet.
+type Download struct {
+	URL      string `json:"url"`
+	Checksum string `json:"checksum,omitempty"`
+}
+
+// EtcdHost is a host whose members of etcd, of the main and the events cluster, share one binary.
+type EtcdHost struct {
+	Name      string          `json:"name"`
+	Target    version.Version `json:"target"`
+	Members   []EtcdMember    `json:"members"`
+	Downloads []Download      `json:"downloads,omitempty"`
+	// ExpiringCertificates names those that are due for renewal and that the host can renew.
+	ExpiringCertificates []string `json:"expiring_certificates,omitempty"`
+}
+
+// EtcdMember is one service of such a host.
+type EtcdMember struct {
+	// Service is etcd or etcd-events, and Name is what the other members call it.
+	Service string          `json:"service"`
+	Name    string          `json:"name"`
+	Version version.Version `json:"version"`
+	// Settings is what must change in its environment file.
+	Settings []config.Change `json:"settings,omitempty"`
+	// Stale says why the running process does not reflect that file, and is empty when it does.
+	Stale      string `json:"stale,omitempty"`
+	Unhealthy  bool   `json:"unhealthy,omitempty"`
+	Leads      bool   `json:"leads,omitempty"`
+	OldRaftLog bool   `json:"old_raft_log,omitempty"`
 }
 
 // ControlPlane is the state of a control-plane node's components.
@@ -154,7 +216,7 @@ type Goal struct {
 	KeepSchedulable bool
 	// Snapshot saves etcd before the version of Kubernetes or of etcd changes.
 	Snapshot bool
-	// Skip leaves passes out. Kubelets still never get ahead of the API servers.
+	// Skip leaves passes out. Kubelets still never get ahead of the API servers. Without [KubeletsPass] a node still gets its runtime and packages.
 	Skip []Pass
 	// Waive turns the findings of these checks into warnings.
 	Waive []Check

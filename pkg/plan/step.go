@@ -18,6 +18,8 @@ const (
 	ProtectPass      Pass = "protect"
 	NodesPass        Pass = "nodes"
 	KernelPass       Pass = "kernel"
+	EtcdPatchPass    Pass = "etcd-patch"
+	EtcdServicePass  Pass = "etcd-service"
 	EtcdPass         Pass = "etcd"
 	ControlPlanePass Pass = "control-plane"
 	SwitchPass       Pass = "switch"
@@ -56,10 +58,16 @@ const (
 	UpdateAddon         Action = "update-addon"
 	CordonNode          Action = "cordon"
 	Drain               Action = "drain"
+	UpdateRuntime       Action = "update-runtime"
+	InstallCrictl       Action = "install-crictl"
+	UpdateLoadBalancer  Action = "update-load-balancer"
 	InstallTools        Action = "install-tools"
 	ConfigureKubelet    Action = "configure-kubelet"
 	ReplaceKubelet      Action = "replace-kubelet"
 	RestartKubelet      Action = "restart-kubelet"
+	UpgradePackages     Action = "upgrade-packages"
+	Reboot              Action = "reboot"
+	FinishReboot        Action = "finish-reboot"
 	Uncordon            Action = "uncordon"
 	RunHooks            Action = "run-hooks"
 )
@@ -76,6 +84,8 @@ type Step struct {
 	Changes []config.Change `json:"changes,omitempty"`
 	// Images are the container images that a stage step makes sure of.
 	Images []string `json:"images,omitempty"`
+	// Downloads are the files that it fetches.
+	Downloads []Download `json:"downloads,omitempty"`
 	// Restarts names the processes that the step stops and starts.
 	Restarts []string `json:"restarts,omitempty"`
 }

@@ -25,7 +25,7 @@ func (e Excess) String() string {
 }
 
 // tidying lists the actions that change no setting and stop nothing, and that an interrupted plan may leave to do.
-var tidying = []Action{RenewExpired, Start, Stage, SnapshotEtcd, SnapshotRaft, CheckUpgrade, RunHooks, Uncordon}
+var tidying = []Action{RenewExpired, Start, Stage, SnapshotEtcd, SnapshotRaft, CheckUpgrade, FinishReboot, RunHooks, Uncordon}
 
 // Beyond returns what the remaining steps would change or disturb that the planned ones do not. It returns nothing for
 // what an interruption leaves of a plan, even where another node now goes first. Two secrets cannot be told apart.
@@ -42,7 +42,7 @@ func Beyond(remaining, planned []Step) []Excess {
 	var excesses []Excess
 	for _, step := range remaining {
 		twin, found := byName[step.standsFor()[0]]
-		onlyRestarts := len(step.Changes) == 0 && slices.Contains([]Action{Restart, RestartKubelet, UpdateAddon}, step.Action)
+		onlyRestarts := len(step.Changes) == 0 && slices.Contains([]Action{Restart, RestartKubelet, UpdateAddon, UpdateRuntime}, step.Action)
 		unplanned := slices.DeleteFunc(slices.Clone(step.Restarts), func(process string) bool { return restarted[[2]string{step.Node, process}] })
 		switch {
 		case slices.Contains(tidying, step.Action):

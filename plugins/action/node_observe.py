@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import secrets
+from typing import Any
 
-from ..plugin_utils import state
+from ..plugin_utils import downloads, state
 from ..plugin_utils.launcher import Launcher, Result
 from ..plugin_utils.variables import Variables
 
@@ -35,6 +37,10 @@ class ActionModule(Launcher):
         if "context" in answer:
             variables = Variables(own, self._templar, self._loader, answer["context"])
             answer = self.reach("node_observe", options | variables.options)
+        if "needs" in answer:
+            pushed, warnings = self._push(json.loads(base64.b64decode(answer["needs"])))
+            answer = self.reach("node_observe", options | variables.options | {"pushed": pushed})
+            answer["warnings"] = [*answer.get("warnings", []), *warnings]
         if answer.pop("away", False):
             # The plan refuses the host along with everything else that it finds.
             state.write({"unreachable": True}, "host", host)
@@ -49,3 +55,17 @@ class ActionModule(Launcher):
             }
             state.write(seen, "host", host)
         return answer
+
+    def _push(self, requests: list[dict[str, Any]]) -> tuple[str, list[str]]:
+        """Returns the directory on the host that has the files. One that the controller cannot fetch is left to the host."""
+        directory, warnings = str(self._make_tmp_path()), []
+        for request in requests:
+            try:
+                path, checksum = downloads.fetch(request)
+            except Exception as error:  # An error's text may quote the address, and with it a password.
+                reason = getattr(error, "reason", None) or (error if type(error) is ValueError else type(error).__name__)
+                warnings.append(f"The controller cannot fetch {request['Name']} ({reason}), so the hosts try to.")
+                continue
+            self._transfer_file(str(path), f"{directory}/{path.name}")
+            self._transfer_data(f"{directory}/{path.name}.sha256", checksum)
+        return directory, warnings

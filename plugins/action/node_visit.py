@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
+from typing import Any
+
+from ansible.errors import AnsibleError
+
 from ..plugin_utils import state
 from ..plugin_utils.launcher import Launcher, Result
 
 # sshd allows ten sessions on a connection, and each further one would log in anew.
 FORKS_PER_CONNECTION = 6
+REBOOT_POLL_SECONDS = 2
 
 
 class ActionModule(Launcher):
@@ -39,7 +46,7 @@ class ActionModule(Launcher):
         visit |= {"begun": True, "interlude": {}}
         state.write(visit, "visit", number, host)
         sealed = {} if call["delegated"] else state.read("host", host)["sealed"]
-        answer = self.reach("node_visit", options | sealed | {"parts": call["parts"]})
+        answer = self._reach_within(call.get("patience", 0), options | sealed | {"parts": call["parts"]})
 
         visit["done"] += answer.pop("done", None) or []
         visit["workloads"] = answer.pop("workloads", options["workloads"])
@@ -54,6 +61,22 @@ class ActionModule(Launcher):
                 visit["interlude"] = {"prompt": call.get("prompt", ""), "hooks": call.get("hooks", [])}
         state.write(visit, "visit", number, host)
         return answer
+
+    def _reach_within(self, seconds: int, options: dict[str, Any]) -> Result:
+        """With any seconds, it tries until the host has rebooted. One that is going down can fail in any way."""
+        deadline = time.monotonic() + seconds
+        while True:
+            if seconds:
+                time.sleep(REBOOT_POLL_SECONDS)
+                with suppress(AnsibleError):
+                    self._connection.reset()
+            answer = self.reach("node_visit", options)
+            if answer.pop("back", False) or not seconds:
+                return answer
+            if time.monotonic() > deadline:
+                problem = f"did not come back within {seconds} s of its reboot (refit_reboot_timeout)"
+                advice = "It stays cordoned. Look at its console, and run again"
+                return answer | {"msg": f"The host {problem}. {advice}. The last attempt: {answer.get('msg')}"}
 
     def _share_connections(self, run: str | None, rank: int) -> None:
         """Spreads the workers' calls over several connections, unless the operator has chosen the socket."""

@@ -8,40 +8,58 @@ from pathlib import Path
 from typing import Any
 
 BINARIES = ("kubeadm", "kubelet", "kubectl")
-# Where the tables are from 2.28, from 2.24, up to 2.22, and in 2.23. The last is a stub in 2.22.
-CHECKSUM_FILES = (
-    "roles/kubespray_defaults/vars/main/checksums.yml",
-    "roles/kubespray-defaults/defaults/main/checksums.yml",
-    "roles/download/defaults/main.yml",
-    "roles/download/defaults/main/checksums.yml",
+# The files of a release's defaults: from 2.28, from 2.24, and before. The first has the checksums.
+LAYOUTS = (
+    ("kubespray_defaults/vars/main/checksums.yml", "kubespray_defaults/defaults/main/download.yml",
+     "kubespray_defaults/defaults/main/main.yml", "kubespray_defaults/vars/main/main.yml"),
+    ("kubespray-defaults/defaults/main/checksums.yml", "kubespray-defaults/defaults/main/download.yml",
+     "kubespray-defaults/defaults/main/main.yml"),
+    ("download/defaults/main.yml", "kubespray-defaults/defaults/main.yaml"),
+    ("download/defaults/main/checksums.yml", "download/defaults/main/main.yml", "kubespray-defaults/defaults/main.yaml"),
+)  # fmt: skip
+VERSIONS = (
+    *(f"{part}_version" for part in "kube etcd containerd runc crictl cni coredns nodelocaldns pod_infra".split()),
+    "nginx_image_tag",
+    "haproxy_image_tag",
 )
+OTHER_TABLES = ("etcd_binary", "containerd_archive", "containerd_static_archive", "runc", "crictl", "cni_binary")
 URL_HOST = re.compile(r"\s*\w+://(?:[^/]*@)?(?:\[([^]]+)\]|([^:/\s]+))")
 
 
-def checksums(checkout: Path, load: Callable[[str], Any]) -> dict[str, Any]:
-    """Returns kubeadm_checksums, kubelet_checksums and kubectl_checksums from a checkout of any release."""
-    path = next((checkout / name for name in CHECKSUM_FILES if (checkout / name).is_file()), None)
-    if path is None:
-        raise ValueError(f"{checkout} is not a Kubespray checkout: it lacks {CHECKSUM_FILES[0]} and its forerunners")
-    variables = load(str(path))
-    tables = {}
+def defaults(checkout: Path, load: Callable[[str], Any]) -> dict[str, Any]:
+    """Returns the variables of a checkout of any release that hold its versions and checksums, unevaluated."""
+    layout = next((files for files in LAYOUTS if (checkout / "roles" / files[0]).is_file()), None)
+    if layout is None:
+        raise ValueError(f"{checkout} is not a Kubespray checkout: it lacks roles/{LAYOUTS[0][0]} and its forerunners")
+    variables: dict[str, Any] = {}
+    for path in (checkout / "roles" / name for name in layout):
+        if path.is_file() and isinstance(content := load(str(path)), Mapping):
+            variables.update(content)
     for name in (f"{binary}_checksums" for binary in BINARIES):
-        table = variables.get(name) if isinstance(variables, Mapping) else None
+        table = variables.get(name)
         if not isinstance(table, Mapping) or not all(isinstance(row, Mapping) for row in table.values()):
-            raise ValueError(f"{path} has no table {name}, by architecture and version")
-        # Kubespray writes 0 for a build that does not exist.
-        tables[name] = {
+            raise ValueError(f"{checkout / 'roles' / layout[0]} has no table {name}, by architecture and version")
+    return variables
+
+
+def checksums(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Kubespray writes 0 for a build that does not exist. Its oldest tables of some parts have no architectures."""
+    return {
+        name: {
             str(arch): {str(version): str(digest) for version, digest in row.items() if digest}
-            for arch, row in table.items()
+            for arch, row in variables[name].items()
+            if isinstance(row, Mapping)
         }
-    return tables
+        for name in (f"{part}_checksums" for part in (*BINARIES, *OTHER_TABLES))
+        if name in variables
+    }
 
 
 def mirrors_in_cluster(settings: Mapping[str, Any], variables: Mapping[str, Any]) -> list[str]:
     """Returns the download sites that are the cluster's own hosts, which Kubespray keeps from the proxy."""
     if settings.get("no_proxy") or not (settings.get("http_proxy") or settings.get("https_proxy")):
         return []
-    urls = [settings.get(name) for name in ("dl_k8s_io_url", *(f"{binary}_download_url" for binary in BINARIES))]
+    urls = [url for name, url in settings.items() if name.endswith("_url")]
     sites = {match[1] or match[2] for url in urls if (match := URL_HOST.match(str(url)))}
     return sorted(site for site in sites if site in cluster_names(variables, re.search(r":|\.\d+$", site) is not None))
 

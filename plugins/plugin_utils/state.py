@@ -27,7 +27,7 @@ def _path(name: tuple[str | int, ...]) -> Path:
 
 
 def read(*name: str | int) -> Record:
-    """The names are "run", ("host", HOST) and ("visit", ROUND, HOST). What was never written is empty."""
+    """The names are "run", ("host", HOST), ("visit", ROUND, HOST) and a restore's. The unwritten is empty."""
     try:
         return dict(json.loads(_path(name).read_bytes()))
     except FileNotFoundError:

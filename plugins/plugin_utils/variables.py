@@ -6,13 +6,14 @@ import json
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
 
 from .hooks import resolve_hooks
-from .kubespray import checksums, mirrors_in_cluster
+from .kubespray import VERSIONS, checksums, defaults, mirrors_in_cluster
 
 # The names that the modules read, and Kubespray's defaults: go test ./internal/desired/inventory -update
 WANTED = json.loads(Path(__file__).with_suffix(".json").read_bytes())
@@ -37,18 +38,18 @@ class Variables:
     """One host's. observed has the values that the host has given for names which Kubespray would define."""
 
     def __init__(self, own: Mapping[str, Any], templar: Any, loader: Any, observed: Mapping[str, Any]) -> None:
-        self._own, self._loader = own, loader
+        self._own, self._loader = dict(own), loader
         self._derived: dict[str, Any] = {}
-        self._variables = ChainMap[str, Any](dict(own), self._derived, dict(observed), WANTED["definitions"])
+        self._variables = ChainMap[str, Any](self._own, self._derived, dict(observed), WANTED["definitions"])
         self._evaluator = templar.copy_with_new_env(available_variables=self._variables)
         self._unresolved: dict[str, str] = {}
         self._sources: list[str] = []
+        tables = self._adopt_release(templar)
         self._derive()
 
         # Every name of ours is passed on, so that the module can refuse a mistyped one.
         ours = {name for name in own if name.startswith("refit_")}
-        settings = self._evaluate_all(ours | set(WANTED["settings"]))
-        self._add_checksums(settings)
+        settings = tables | self._evaluate_all(ours | set(WANTED["settings"]))
         if direct := mirrors_in_cluster(settings, self._variables):
             more = settings.get("additional_no_proxy_list") or []
             settings["additional_no_proxy_list"] = [*(more if isinstance(more, list) else [more]), *direct]
@@ -83,28 +84,44 @@ class Variables:
 
     def _derive(self) -> None:
         """Lets the names that Kubespray computes from a variable follow the inventory's value of it."""
-        given, defaults = self._evaluate_all({"kube_version", "kube_image_repo"}), WANTED["definitions"]
+        given, usual = self._evaluate_all({"kube_version", "kube_image_repo"}), WANTED["definitions"]
         if given.get("kube_image_repo") or "kubeadm_image_repo" in self._own:
-            registry = given.get("kube_image_repo") or defaults["kube_image_repo"]
+            registry = given.get("kube_image_repo") or usual["kube_image_repo"]
             self._derived |= {"kube_image_repo": registry, "kubeadm_image_repo": registry}
         if version := str(given.get("kube_version") or ""):
             self._derived |= {"kubeadm_version": version, "kube_major_version": ".".join(version.split(".")[:2])}
         for both, ipv4 in RANGES.items():
             stacks = {"ipv4_stack": ipv4, "ipv6_stack": f"{ipv4}_ipv6"}
-            ranges = defaults | self._evaluate_all({*stacks, *stacks.values()})
+            ranges = usual | self._evaluate_all({*stacks, *stacks.values()})
             if self._own.keys() & stacks.values():
                 self._derived[both] = ",".join(
                     str(ranges[name]) for stack, name in stacks.items() if is_on(ranges[stack])
                 )
 
-    def _add_checksums(self, settings: dict[str, Any]) -> None:
-        """Takes the tables that the inventory does not have from a checkout of Kubespray."""
-        if settings.get("refit_kubespray_dir"):
-            try:
-                tables = checksums(self._locate(settings["refit_kubespray_dir"]), self._loader.load_from_file)
-            except ValueError as error:
-                raise AnsibleError(f"refit_kubespray_dir: {error}") from None
-            settings.update(plain(tables) | settings)
+    def _adopt_release(self, templar: Any) -> dict[str, Any]:
+        """Takes the versions that the inventory leaves unset from a checkout of Kubespray, and returns its checksums."""
+        checkout = self._evaluate_all({"refit_kubespray_dir"}).get("refit_kubespray_dir")
+        if not checkout:
+            return {}
+        # From ansible-core 2.19 a file's text is only a template if it is loaded as one.
+        trust = {name: True for name in signature(self._loader.load_from_file).parameters if name.startswith("trusted")}
+        try:
+            theirs = defaults(self._locate(checkout), lambda path: self._loader.load_from_file(path, **trust))
+        except ValueError as error:
+            raise AnsibleError(f"refit_kubespray_dir: {error}") from None
+        # Its tables are by kube_version as that release spells it.
+        given = str(self._evaluate_all({"kube_version"}).get("kube_version") or "").removeprefix("v")
+        prefix = "v" if str(next(iter(theirs["kubelet_checksums"].get("amd64") or "?"))).startswith("v") else ""
+        spelled = {"kube_version": prefix + given} if given else {}
+        evaluator = templar.copy_with_new_env(available_variables=ChainMap[str, Any](spelled, self._own, theirs))
+        for name in VERSIONS:
+            if name in theirs and name not in self._own:
+                try:
+                    self._own[name] = str(evaluator.template(theirs[name]))
+                except Exception:
+                    advice = "Set it, or use a release that supports this kube_version"
+                    raise AnsibleError(f"refit_kubespray_dir: the checkout gives no {name}. {advice}.") from None
+        return checksums(theirs)
 
     def _evaluate_all(self, names: set[str]) -> dict[str, Any]:
         values = {}

@@ -17,12 +17,12 @@ func TestKubespraysContracts(t *testing.T) {
 	c := start(t, lab.Spec{Layout: lab.KubesprayHostEtcd, ControlPlanes: 1, Workers: 1})
 
 	c.step("what is left to Kubespray and differs is drift", func(t *testing.T, c cluster) {
-		c.set(vars{"etcd_version": "3.6.5", "loadbalancer_apiserver_localhost": false, "containerd_version": "2.1.5", "coredns_version": "1.99.0", "kube_version": c.Spec.From + "-1.1"})
+		c.set(vars{"loadbalancer_apiserver_localhost": false, "container_manager": "crio", "kube_version": c.Spec.From + "-1.1"})
 		run := c.tryPlaybook(t.Context(), upgradePlaybook, "--check", "-e", "refit_fail_on_drift=true")
 		assert.Error(t, run.err)
 		for _, want := range []string{
-			"cp1: etcd_version: inventory 3.6.5; running 3.5.21", "w1: loadbalancer_apiserver_localhost: inventory False; running true",
-			"cp1, w1: containerd_version: inventory 2.1.5; running 1.", "cp1: coredns_version: inventory 1.99.0; running 1.", "loadbalancer_apiserver_localhost: for the local load balancer",
+			"w1: loadbalancer_apiserver_localhost: inventory False; running true",
+			"cp1, w1: container_manager: inventory crio; running containerd", "loadbalancer_apiserver_localhost: for the local load balancer",
 		} {
 			assert.Contains(t, run.text, want)
 		}

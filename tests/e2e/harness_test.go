@@ -83,10 +83,19 @@ func (c cluster) nodes() (all, controlPlanes []string) {
 	return all, controlPlanes
 }
 
+func (c cluster) etcdHosts() (hosts []string) {
+	for _, machine := range c.Spec.Machines() {
+		if machine.Etcd || machine.ControlPlane && !c.Spec.HostEtcd() {
+			hosts = append(hosts, machine.Name)
+		}
+	}
+	return hosts
+}
+
 // set adds variables to the inventory, over the lab's own and in place of those of an earlier call.
 func (c cluster) set(variables vars) {
 	c.t.Helper()
-	files := map[string]vars{"group_vars/k8s_cluster": {}}
+	files := map[string]vars{"group_vars/k8s_cluster": {}, "group_vars/etcd": {}}
 	all, _ := c.nodes()
 	for _, node := range all {
 		files["host_vars/"+node] = vars{}
@@ -96,6 +105,9 @@ func (c cluster) set(variables vars) {
 			files["host_vars/"+own.host][name] = own.value
 		} else {
 			files["group_vars/k8s_cluster"][name] = value
+			if c.Spec.EtcdHosts > 0 {
+				files["group_vars/etcd"][name] = value
+			}
 		}
 	}
 	for dir, content := range files {

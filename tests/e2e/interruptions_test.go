@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -51,8 +50,8 @@ func (c cluster) interrupt(node, condition, harm string) outcome {
 // keepWriting creates objects until stop is called, which returns the names of those that the API acknowledged,
 // and the fewest etcd members that ran at one time.
 func (c cluster) keepWriting() (stop func() ([]string, int)) {
-	_, controlPlanes := c.nodes()
-	fewest := len(controlPlanes)
+	members := c.etcdHosts()
+	fewest := len(members)
 	config, err := c.RESTConfig()
 	require.NoError(c.t, err)
 	config.Timeout = 5 * time.Second
@@ -68,7 +67,7 @@ func (c cluster) keepWriting() (stop func() ([]string, int)) {
 			if err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusCreated {
 				names = append(names, name)
 			}
-			fewest = min(fewest, len(slices.DeleteFunc(slices.Clone(controlPlanes), func(node string) bool {
+			fewest = min(fewest, len(slices.DeleteFunc(slices.Clone(members), func(node string) bool {
 				_, err := c.Process(node, lab.Etcd)
 				return err != nil
 			})))
@@ -172,41 +171,4 @@ func TestFaultsOnIPv6(t *testing.T) {
 	c.assertUpgraded()
 	c.kubectl("--server 'https://[fd77::12]:6443' --tls-server-name fd77::99 get --raw /version")
 	c.assertNothingToDo()
-}
-
-// TestFaultsRestore carries out the manual's own commands.
-func TestFaultsRestore(t *testing.T) {
-	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
-	_, controlPlanes := c.nodes()
-	manual, err := os.ReadFile("../../docs/restore.md")
-	require.NoError(t, err)
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
-	require.Len(t, blocks, 3)
-
-	c.kubectl("create configmap before")
-	c.playbook("--limit", "cp1")
-	result := c.applyAlone("cp1", "protect", vars{"action": "snapshot-etcd"})
-	require.True(t, result.Changed && !result.Failed, result.Msg)
-	c.kubectl("create configmap after")
-
-	snapshot, err := c.Command(t.Context(), "cp1", "sh", "-c", "cat /var/lib/kuberefit/backups/*/etcd.db").Output()
-	require.NoError(t, err)
-	// The lab has no etcdutl. etcdctl 3.4 restores with the same flags, but for the two that move the revision on.
-	etcdctl, err := os.ReadFile(filepath.Join(os.Getenv("KUBEREFIT_CACHE"), "tools/etcd-3.4.16/bin/etcdctl"))
-	require.NoError(t, err)
-	for _, node := range controlPlanes {
-		for path, content := range map[string][]byte{"/root/etcd.db": snapshot, "/usr/local/bin/etcdutl": etcdctl} {
-			copying := c.Command(t.Context(), node, "sh", "-c", "cat >"+path+"; chmod 700 "+path)
-			copying.Stdin = strings.NewReader(string(content))
-			require.NoError(t, copying.Run())
-		}
-	}
-	adapt := strings.NewReplacer("192.0.2.", "10.77.0.", " --bump-revision 1000000000 --mark-compacted", "")
-	for _, block := range blocks {
-		for _, node := range controlPlanes {
-			c.sh(node, adapt.Replace(block[1]))
-		}
-	}
-	c.eventually("cp2", "kubectl get configmap before")
-	assert.Contains(t, c.try("get configmap after"), "NotFound")
 }

@@ -23,7 +23,7 @@ print(json.dumps(%s))`, checkout+"/plugins/plugin_utils", expression)}
 func TestChecksumsOfEachKubesprayLayout(t *testing.T) {
 	c := newController(t)
 	tables := func(dir string) []string {
-		return python(fmt.Sprintf("checksums(Path(%q), DataLoader().load_from_file)", c.path(dir)))
+		return python(fmt.Sprintf("checksums(defaults(Path(%q), DataLoader().load_from_file))", c.path(dir)))
 	}
 	c.write("2.22/roles/download/defaults/main/checksums.yml", "crictl_checksums: {arm: }")
 	for dir, file := range map[string]string{

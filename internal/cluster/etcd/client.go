@@ -20,28 +20,38 @@ import (
 
 const callTimeout = 5 * time.Second
 
-// Client has the API server's endpoints and credentials.
+// Client has endpoints and credentials.
 type Client struct {
 	endpoints []string
 	transport *http.Transport
 }
 
-// Connect sends no request.
+// Connect takes an API server's endpoints and credentials. It sends no request.
 func Connect(apiServer *staticpod.Manifest) (*Client, error) {
-	security := &tls.Config{MinVersion: tls.VersionTLS12}
-	file := func(flag string) string { return apiServer.HostPath(apiServer.Flag(flag)) }
-	var err error
-	if apiServer.Flag("etcd-cafile") != "" {
-		security.RootCAs, err = certutil.NewPool(file("etcd-cafile"))
+	file := func(flag string) string {
+		if apiServer.Flag(flag) == "" {
+			return ""
+		}
+		return apiServer.HostPath(apiServer.Flag(flag))
 	}
-	if err == nil && apiServer.Flag("etcd-certfile") != "" {
+	return New(apiServer.Flag("etcd-servers"), file("etcd-cafile"), file("etcd-certfile"), file("etcd-keyfile"))
+}
+
+// New takes endpoints between commas, and files that may be "".
+func New(endpoints, authority, certificate, key string) (*Client, error) {
+	security := &tls.Config{MinVersion: tls.VersionTLS12}
+	var err error
+	if authority != "" {
+		security.RootCAs, err = certutil.NewPool(authority)
+	}
+	if err == nil && certificate != "" {
 		security.Certificates = make([]tls.Certificate, 1)
-		security.Certificates[0], err = tls.LoadX509KeyPair(file("etcd-certfile"), file("etcd-keyfile"))
+		security.Certificates[0], err = tls.LoadX509KeyPair(certificate, key)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the API server's credentials for etcd: %w", err)
+		return nil, fmt.Errorf("read the credentials for etcd: %w", err)
 	}
-	return &Client{strings.Split(apiServer.Flag("etcd-servers"), ","), &http.Transport{TLSClientConfig: security, DisableKeepAlives: true}}, nil
+	return &Client{strings.Split(endpoints, ","), &http.Transport{TLSClientConfig: security, DisableKeepAlives: true}}, nil
 }
 
 func (c *Client) open(ctx context.Context, endpoint, method, body string) (io.ReadCloser, error) {

@@ -2,8 +2,11 @@ package etcd
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,6 +20,7 @@ type Member struct {
 	ID        string   `json:"ID"`
 	Name      string   `json:"name"`
 	URLs      []string `json:"clientURLs"`
+	PeerURLs  []string `json:"peerURLs"`
 	IsLearner bool     `json:"isLearner"`
 
 	Version version.Version `json:"-"`
@@ -85,4 +89,25 @@ func (c *Client) probe(ctx context.Context, m *Member) error {
 		}
 	}
 	return nil
+}
+
+// Healthy returns nil if the member at an endpoint serves a request that needs the quorum.
+func (c *Client) Healthy(ctx context.Context, endpoint string) error {
+	return c.probe(ctx, &Member{URLs: []string{endpoint}})
+}
+
+// ClusterVersion returns the version that the members have agreed on, as the first to answer has it.
+func (c *Client) ClusterVersion(ctx context.Context, endpoints ...string) (agreed version.Version, err error) {
+	for _, endpoint := range endpoints {
+		bounded, cancel := context.WithTimeout(ctx, callTimeout)
+		var answer io.ReadCloser
+		var versions struct{ Etcdcluster version.Version }
+		if answer, err = c.send(bounded, http.MethodGet, endpoint, "/version", ""); err == nil {
+			err = errors.Join(json.NewDecoder(answer).Decode(&versions), answer.Close())
+		}
+		if cancel(); err == nil {
+			return versions.Etcdcluster, nil
+		}
+	}
+	return agreed, err
 }

@@ -13,6 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// LastWithOldLog is the last minor version that can replay what 3.5 wrote.
+const LastWithOldLog = 6
+
 // HasRaftSnapshot reports whether the newest raft snapshot in a data directory was taken while the cluster was at a minor version.
 // A member replays its log from there, and 3.7 panics at the entries that 3.5 wrote.
 func HasRaftSnapshot(dataDir string, minor int) bool {

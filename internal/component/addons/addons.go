@@ -1,4 +1,4 @@
-// Package addons keeps kube-proxy and CoreDNS in step with the cluster, where kubeadm owns them.
+// Package addons keeps kube-proxy and CoreDNS in step with the cluster, where kubeadm owns them, and the images of Kubespray's DNS.
 // An addon that is absent, skipped, disabled or someone else's is left as it is.
 package addons
 
@@ -12,6 +12,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
 	"github.com/kuberefit/kuberefit/pkg/config"
@@ -40,13 +41,24 @@ type Manager struct {
 	// Node is this host's, which gets the first new kube-proxy. Gate, which may be nil, has the last word on each addon.
 	Node string
 	Gate *health.Gate
+	// Software names the images of what Kubespray has installed.
+	Software inventory.Software
 }
 
-// Observe returns the addons that kubeadm owns, with what must change in each.
+// Observe returns the addons that it can update, with what must change in each.
 func (m *Manager) Observe(ctx context.Context) ([]plan.Addon, error) {
 	var owned []plan.Addon
 	for _, name := range []string{KubeProxy, CoreDNS} {
 		addon, err := m.ObserveOne(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if addon != nil {
+			owned = append(owned, *addon)
+		}
+	}
+	for _, workload := range dnsWorkloads {
+		addon, _, _, err := m.observeDNS(ctx, workload)
 		if err != nil {
 			return nil, err
 		}
@@ -84,6 +96,11 @@ func (m *Manager) ObserveOne(ctx context.Context, name string) (*plan.Addon, err
 func (m *Manager) Update(ctx context.Context, name string) error {
 	if m.Gate.Recorded(); name == KubeProxy {
 		return m.updateProxy(ctx)
+	}
+	for _, workload := range dnsWorkloads {
+		if workload.addon() == name {
+			return m.updateDNS(ctx, workload)
+		}
 	}
 	return m.updateCoreDNS(ctx)
 }

@@ -2,13 +2,16 @@ package addons
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 const corednsImage = "registry.k8s.io/coredns/coredns:"
@@ -92,4 +95,33 @@ func TestCoreDNSProgress(t *testing.T) {
 	} {
 		assert.Equal(t, want, corednsProgress(decoded[*appsv1.Deployment](t, text)), text)
 	}
+}
+
+func TestKubespraysCoreDNSGetsItsImageAndAMigratedCorefile(t *testing.T) {
+	const corefile = ".:53 {\n    health\n    kubernetes cluster.local {\n        upstream\n    }\n}\n"
+	m, _ := newManager(t, "dns: {disabled: true}")
+	m.Software.CoreDNSVersion = "1.14.5" // The library knows its neighbours.
+	liveDNS{tag: "v1.6.2", labels: "addonmanager.kubernetes.io/mode: Reconcile", service: CoreDNS}.create(t, m)
+	create(t, m, path.Dir(corefilePath), fmt.Sprintf("metadata: {name: coredns}\ndata: {hosts: kept, Corefile: %q}", corefile))
+	state := func() string {
+		var live appsv1.Deployment
+		var settings corev1.ConfigMap
+		require.NoError(t, errors.Join(m.Client.Get(t.Context(), corednsPath, &live), m.Client.Get(t.Context(), corefilePath, &settings)))
+		return fmt.Sprint(imageOf(live.Spec.Template.Spec, CoreDNS), " ", settings.Data)
+	}
+	before := state()
+	observed, err := m.Observe(t.Context())
+	require.NoError(t, err)
+	require.Len(t, observed, 1)
+	assert.Regexp(t, `image: \S+v1.6.2 -> \S+v1.14.5 .*Corefile: .*upstream`, fmt.Sprint(observed[0].Changes))
+
+	// No controller runs here, so the rollout stalls.
+	m.Timeout = 50 * time.Millisecond
+	require.ErrorContains(t, m.Update(t.Context(), observed[0].Name), "the next coredns pod")
+	assert.Equal(t, before, state())
+
+	m.Timeout = 0
+	require.NoError(t, m.Update(t.Context(), observed[0].Name))
+	assert.Regexp(t, `(?s)coredns:v1.14.5 .*kubernetes cluster.local.*hosts:kept`, state())
+	assert.NotContains(t, state(), "upstream")
 }

@@ -26,8 +26,8 @@ const (
 	limit = 30 * time.Minute
 )
 
-// description is backup.json. It is a stored format.
-type description struct {
+// Description is backup.json. It is a stored format.
+type Description struct {
 	Format     int             `json:"version"`
 	Taken      time.Time       `json:"taken"`
 	Kubernetes version.Version `json:"kubernetes"`
@@ -54,7 +54,7 @@ func Take(ctx context.Context, state node.State, client *kube.Client, store *etc
 	if healthy < 0 {
 		return "", errors.New("no etcd member is healthy enough for a snapshot")
 	}
-	about := description{Format: format, Taken: time.Now().UTC(), Kubernetes: stored, Etcd: members[healthy].Version, Member: members[healthy].Name}
+	about := Description{Format: format, Taken: time.Now().UTC(), Kubernetes: stored, Etcd: members[healthy].Version, Member: members[healthy].Name}
 
 	partial := filepath.Join(Dir(state), ".partial")
 	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
@@ -71,6 +71,19 @@ func Take(ctx context.Context, state node.State, client *kube.Client, store *etc
 	}
 	dir := filepath.Join(Dir(state), about.Taken.Format("20060102T150405Z-")+stored.String())
 	return dir, hostfs.Rename(partial, dir)
+}
+
+// List returns a node's backups by their names. One that cannot be read is left out.
+func List(state node.State) map[string]Description {
+	all := map[string]Description{}
+	entries, _ := os.ReadDir(Dir(state))
+	for _, entry := range entries {
+		var about Description
+		if ours.MatchString(entry.Name()) && node.State(filepath.Join(Dir(state), entry.Name())).ReadRecord("backup.json", format, &about) == nil && about.Format == format {
+			all[entry.Name()] = about
+		}
+	}
+	return all
 }
 
 func saveConfigMaps(ctx context.Context, client *kube.Client, dir string) error {

@@ -13,9 +13,6 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// lastWithOldLog is the last minor version of etcd that can replay what 3.5 wrote.
-const lastWithOldLog = 6
-
 // observeEtcdPrerequisites finds what the member needs before its next minor version.
 func (n *Node) observeEtcdPrerequisites(d *Desired, state *plan.ControlPlane) {
 	if state.Etcd.IsZero() || state.EtcdTarget.Minor() != state.Etcd.Minor()+1 || slices.Contains(d.parameters.Waive, plan.EtcdCheck) {
@@ -31,12 +28,12 @@ func (n *Node) observeEtcdPrerequisites(d *Desired, state *plan.ControlPlane) {
 		}
 		state.EtcdPatch = []config.Change{{Path: "image", Before: image, After: repository + ":" + tag}}
 	}
-	state.OldRaftLog = state.Etcd.Minor() == lastWithOldLog && !n.hasRaftSnapshot()
+	state.OldRaftLog = state.Etcd.Minor() == etcd.LastWithOldLog && !n.hasRaftSnapshot()
 }
 
 func (m *Machine) hasRaftSnapshot() bool {
 	member := m.Present[staticpod.Etcd]
-	return etcd.HasRaftSnapshot(member.HostPath(member.Flag("data-dir")), lastWithOldLog)
+	return etcd.HasRaftSnapshot(member.HostPath(member.Flag("data-dir")), etcd.LastWithOldLog)
 }
 
 func (r *run) patchEtcd(ctx context.Context, image string) error {

@@ -29,7 +29,7 @@ func (m *Machine) AwaitPeers(ctx context.Context, client *kube.Client, waive []p
 		// If this node's own is down there is no list, and the other API servers have just vouched for theirs.
 		members, _ := store.Members(ctx)
 		for _, member := range members {
-			if member.Problem != nil && (m.Present[staticpod.Etcd] == nil || !member.On(m.Host.Name, address)) {
+			if member.Problem != nil && !member.On(m.Host.Name, address) {
 				return fmt.Errorf("%s: %w", member.Name, member.Problem)
 			}
 		}

@@ -91,13 +91,11 @@ func WithMachine(ctx context.Context, options Options, use func(*Machine) error)
 	return use(machine)
 }
 
-// StageDir returns where the binaries of a version may be put.
-func (m *Machine) StageDir(v version.Version) string {
-	if m.scratch != "" {
-		return filepath.Join(m.scratch, v.String())
-	}
-	return m.State.StageDir(v)
-}
+// Scratch returns where downloads may be put: in the state directory, but for a preview.
+func (m *Machine) Scratch() string { return cmp.Or(m.scratch, string(m.State)) }
+
+// StageDir returns that place for the binaries of a version.
+func (m *Machine) StageDir(v version.Version) string { return node.State(m.Scratch()).StageDir(v) }
 
 // OpenMachine connects to the node's container runtime. The caller must close the machine.
 func OpenMachine(host *node.Host, options Options) (*Machine, error) {

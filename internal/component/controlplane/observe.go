@@ -25,7 +25,6 @@ type Observation struct {
 	// KeepCertificates is true when renewal is switched off for this node.
 	KeepCertificates bool    `json:"keep_certificates"`
 	Drift            []Drift `json:"drift,omitempty"`
-	ExternalEtcd     bool    `json:"external_etcd,omitempty"`
 
 	vipPath       string
 	rendered      staticpod.Set
@@ -58,8 +57,8 @@ func (n *Node) Observe(ctx context.Context, d *Desired) (*Observation, error) {
 	if err := n.observePods(ctx, d, o); err != nil {
 		return nil, err
 	}
-	state.ExternalCA, o.ExternalEtcd = certs.ExternalCA(d.certDir()), n.Present[staticpod.Etcd] == nil
-	if state.ExpiringCertificates, err = certs.Due(d.certDir(), node.ConfigDir, !o.ExternalEtcd, time.Now()); err != nil {
+	state.ExternalCA = certs.ExternalCA(d.certDir())
+	if state.ExpiringCertificates, err = certs.Due(d.certDir(), node.ConfigDir, n.Present[staticpod.Etcd] != nil, time.Now()); err != nil {
 		return nil, err
 	}
 	err = n.eachDraft(ctx, d, func(draft *certs.Draft, change config.Change) error {
@@ -85,7 +84,7 @@ func (n *Node) Observe(ctx context.Context, d *Desired) (*Observation, error) {
 
 // Addons returns the manager of the addons for a desired state.
 func (n *Node) Addons(d *Desired) *addons.Manager {
-	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, Proxy: d.proxy, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn, Node: n.Host.Name, Gate: n.Gate}
+	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, Proxy: d.proxy, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn, Node: n.Host.Name, Gate: n.Gate, Software: d.parameters.Software}
 }
 
 // immutable lists the settings that a running cluster cannot follow.

@@ -33,7 +33,7 @@ func keepRunning(ctx context.Context, state node.State, installed binaries.Progr
 		return f, err
 	}
 	// The file on disk may already be the new one; the process still has the old.
-	if err := copyProgram("/proc/"+service.PID+"/exe", f.path); err != nil {
+	if err := hostfs.Copy("/proc/"+service.PID+"/exe", f.path); err != nil {
 		return f, err
 	}
 	f.version, err = binaries.VersionOf(ctx, "kubelet", f.path)
@@ -43,7 +43,7 @@ func keepRunning(ctx context.Context, state node.State, installed binaries.Progr
 // restore returns the path of the program that systemd will start from now on.
 func (f fallback) restore() (string, error) {
 	if f.installed.Manager == "" {
-		return f.installed.Path, copyProgram(f.path, f.installed.Path)
+		return f.installed.Path, hostfs.Copy(f.path, f.installed.Path)
 	}
 	if err := os.MkdirAll(filepath.Dir(fallbackUnit), 0o755); err != nil {
 		return "", err
@@ -55,12 +55,3 @@ func (f fallback) restore() (string, error) {
 func (f fallback) discard() error { return os.RemoveAll(f.path) }
 
 func removeFallback() error { return os.RemoveAll(fallbackUnit) }
-
-func copyProgram(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	return hostfs.WriteFrom(to, source, 0o700)
-}

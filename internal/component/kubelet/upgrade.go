@@ -38,8 +38,8 @@ type Upgrader struct {
 	started time.Time
 }
 
-// Plan returns the steps that bring the node to the goal's version, with the drain that they need.
-func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay, goal plan.Goal) ([]plan.Step, error) {
+// Plan returns the steps that bring the node to the goal's version, with the drain that they need, and among them those of its system.
+func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay, goal plan.Goal, system plan.System) ([]plan.Step, error) {
 	target := goal.Version
 	u.target, u.written.BackUp = target, u.State.BackUp
 	settings, err := Observe(ctx, u.Machine, o)
@@ -61,7 +61,7 @@ func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay, goal plan.Goal)
 		return nil, fmt.Errorf("the cluster has no Node %s", u.Host.Name)
 	}
 	own := settings.Describe(u.Host.Describe(cluster.FromObject(&object)))
-	if u.Host.APIEndpoint != "" {
+	if own.System = system; u.Host.APIEndpoint != "" {
 		own.ControlPlane = &plan.ControlPlane{Version: target}
 		for component := range u.Present {
 			own.ControlPlane.StaticPods = append(own.ControlPlane.StaticPods, plan.StaticPod{Name: component})
@@ -72,6 +72,9 @@ func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay, goal plan.Goal)
 	built := plan.Build(plan.Cluster{Version: target, Nodes: []plan.Node{own, {}}}, goal)
 	return slices.DeleteFunc(built.Steps, func(step plan.Step) bool { return step.Pass != plan.KubeletsPass }), built.Err()
 }
+
+// Client is the one that it planned with.
+func (u *Upgrader) Client() *kube.Client { return u.client }
 
 // Carry carries out the planned steps and returns those that it finished.
 func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {

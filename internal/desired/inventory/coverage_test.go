@@ -34,7 +34,7 @@ func TestEveryVariableOfKubespraysUpgradeIsAppliedLeftOrRefused(t *testing.T) {
 	require.Greater(t, len(settable), 400)
 	read := slices.Concat(SettingNames(), OverlayNames())
 	for _, name := range settable {
-		named := strings.Contains(fmt.Sprint(DescribeLeftovers(Leftovers{name: "?"}.Asking(), true)), name+":")
+		named := strings.Contains(fmt.Sprint(DescribeLeftovers(Leftovers{name: "?"}.Asking())), name+":")
 		assert.True(t, named || slices.Contains(read, name), "%s is ignored silently", name)
 	}
 }
@@ -71,14 +71,13 @@ func TestTheListHasEveryVariableOfTheCheckouts(t *testing.T) {
 
 func TestLeftoversAreNamedWhenTheyAskForSomething(t *testing.T) {
 	set := Leftovers{
-		"containerd_version": "2.1.5", "system_upgrade": "True", "etcd_version": "3.6.5", "loadbalancer_apiserver_localhost": "False",
+		"containerd_version": "2.1.5", "containerd_snapshotter": "zfs", "system_upgrade": "True", "etcd_version": "3.6.5", "loadbalancer_apiserver_localhost": "False",
 		"metallb_enabled": "False", "searchdomains": "", "kubeadm_certificate_key": "?",
 	}
 	assert.Equal(t, []string{
-		"containerd_version: for the container runtime, run Kubespray with --tags container-engine",
-		"system_upgrade: for OS packages, run Kubespray with --tags system-upgrade",
-		"loadbalancer_apiserver_localhost: for the local load balancer, run Kubespray with --tags node",
+		"containerd_snapshotter: for the container runtime's configuration, and other runtimes, run Kubespray with --tags container-engine",
+		"loadbalancer_apiserver_localhost: for the local load balancer's configuration, run Kubespray with --tags node",
 		"kubeadm_certificate_key: only for creating a cluster and joining nodes, with Kubespray",
-		"never changed here: the container runtime; OS packages; the network plugin; CoreDNS and other apps",
-	}, DescribeLeftovers(set.Asking(), false))
+		"never changed here: the network plugin; apps",
+	}, DescribeLeftovers(set.Asking()))
 }

@@ -7,7 +7,7 @@ import (
 
 // kubespraysOwn are defaults that the table does not hold, or not in the type that Kubespray gives them.
 var kubespraysOwn = map[string]any{
-	"local_release_dir": "/tmp/releases", "dl_k8s_io_url": "https://dl.k8s.io", "github_url": "https://github.com", "storage_googleapis_url": "https://storage.googleapis.com",
+	"ansible_system": "Linux", "containerd_static_binary": false, "local_release_dir": "/tmp/releases", "dl_k8s_io_url": "https://dl.k8s.io", "github_url": "https://github.com", "storage_googleapis_url": "https://storage.googleapis.com",
 	"kube_image_repo": "registry.k8s.io", "kubeadm_image_repo": "registry.k8s.io", "gcr_image_repo": "gcr.io", "github_image_repo": "ghcr.io", "quay_image_repo": "quay.io", "docker_image_repo": "docker.io",
 	"kube_service_addresses": "10.233.0.0/18", "kube_service_subnets": "10.233.0.0/18", "kube_pods_subnet": "10.233.64.0/18", "kube_pods_subnets": "10.233.64.0/18",
 	"kube_service_addresses_ipv6": "fd85:ee78:d8a6:8607::1000/116", "kube_pods_subnet_ipv6": "fd85:ee78:d8a6:8607::1:0000/112",

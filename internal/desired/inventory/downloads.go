@@ -21,6 +21,13 @@ type Downloads struct {
 	ValidateCerts   bool   `json:"download_validate_certs"`
 	PullImages      bool   `json:"download_container"`
 
+	RunOnce    bool   `json:"download_run_once"`
+	Localhost  bool   `json:"download_localhost"`
+	ForceCache bool   `json:"download_force_cache"`
+	CacheDir   string `json:"download_cache_dir"`
+	// PushedDir is where the host has the files from the controller.
+	PushedDir string `json:"-"`
+
 	KubeadmChecksum  string        `json:"kubeadm_binary_checksum"`
 	KubeletChecksum  string        `json:"kubelet_binary_checksum"`
 	KubectlChecksum  string        `json:"kubectl_binary_checksum"`
@@ -52,13 +59,18 @@ func (t ChecksumTable) find(v version.Version) string {
 }
 
 func defaultDownloads() Downloads {
-	return Downloads{LocalReleaseDir: "/tmp/releases", ValidateCerts: true, PullImages: true}
+	return Downloads{LocalReleaseDir: "/tmp/releases", CacheDir: "/tmp/kubespray_cache", ValidateCerts: true, PullImages: true}
+}
+
+// ByController reports whether the controller fetches the files, and pushes them to the hosts.
+func (s Downloads) ByController() bool {
+	return (s.RunOnce || s.Localhost || s.ForceCache) && !s.SkipDownloads
 }
 
 // Source says where the binaries of a version come from.
 func (s Downloads) Source(v version.Version) binaries.Source {
 	return binaries.Source{
-		Version: v, BaseURL: s.DownloadBase, LocalDir: s.LocalReleaseDir, SkipDownloads: s.SkipDownloads, SkipTLSVerify: !s.ValidateCerts,
+		Version: v, BaseURL: s.DownloadBase, LocalDir: s.LocalReleaseDir, PushedDir: s.PushedDir, SkipDownloads: s.SkipDownloads, SkipTLSVerify: !s.ValidateCerts,
 		URLs: map[string]string{"kubeadm": s.KubeadmURL, "kubelet": s.KubeletURL, "kubectl": s.KubectlURL},
 		Checksums: map[string]string{
 			"kubeadm": cmp.Or(s.KubeadmChecksum, s.KubeadmChecksums.find(v)),

@@ -16,20 +16,19 @@ type area struct {
 }
 
 var areas = []area{
-	{"an etcd that is a host service", "etcd", `etcd_(version|extra_vars|quota_backend_bytes|max_(request_bytes|snapshots|wals)|snapshot_count|log_level|metrics(_port)?|listen_metrics_urls|` +
-		`election_timeout|heartbeat_interval|compaction_retention|tls_cipher_suites|memory_limit|cert_alt_(names|ips)|hosts|access_address|events_access_addresses_list)`},
-	{"the container runtime", "container-engine", `container_manager|(containerd|crio|pod_infra)_\w+|docker_bin_dir|(docker|cri_dockerd|runc|crun|youki|gvisor|kata_containers|nerdctl|crictl)_(version|enabled)`},
-	{"OS packages", "system-upgrade", `system_upgrade\w*`},
+	{"etcd's names, addresses and limits", "etcd", `etcd_(memory_limit|cert_alt_(names|ips)|hosts|access_address|events_access_addresses_list|secure_client|peer_client_auth|experimental_\w*tracing\w*)`},
+	{"the container runtime's configuration, and other runtimes", "container-engine", `container_manager|(containerd|crio)_\w+|docker_bin_dir|(docker|cri_dockerd|crun|youki|gvisor|kata_containers|nerdctl)_(version|enabled)`},
+	{"emptying the cache of OS packages", "system-upgrade", `system_upgrade_autoclean`},
 	{"OS settings", "preinstall", `additional_sysctl|conntrack_modules|sysctl_(file_path|ignore_unknown_keys)|ntp_enabled|upstream_dns_servers|searchdomains|preinstall_selinux_state|addusers|kube_owner|kube_cert_group|etcd_owner`},
-	{"the network plugin", "network", `(calico|cilium|flannel|kube_ovn|kube_router|multus|weave|cni)_version|calico_datastore|cilium_(deploy_additionally|identity_allocation_mode)|upgrade_post_cilium_wait_timeout`},
-	{"CoreDNS and other apps", "apps", `(coredns|nodelocaldns|dnsautoscaler|metrics_server|ingress_nginx|metallb|cert_manager|helm)_(version|image_tag|enabled)|enable_nodelocaldns|kubeadm_scale_down_coredns_enabled`},
+	{"the network plugin", "network", `(calico|cilium|flannel|kube_ovn|kube_router|multus|weave)_version|calico_datastore|cilium_(deploy_additionally|identity_allocation_mode)|upgrade_post_cilium_wait_timeout`},
+	{"apps", "apps", `(dnsautoscaler|metrics_server|ingress_nginx|metallb|cert_manager|helm)_(version|image_tag|enabled)|enable_nodelocaldns|kubeadm_scale_down_coredns_enabled`},
 	{"the kubelet's unit", "node", `kubelet_systemd_\w+|kubelet_secure_addresses|kube_node_addresses|kube_service_cgroups|(kube|system)_reserved|kubernetes_user_manifests_path`},
-	{"the local load balancer", "node", `(nginx|haproxy)_(image_\w+|config_dir)|docker_image_repo|loadbalancer_apiserver_\w+`},
+	{"the local load balancer's configuration", "node", `(nginx|haproxy)_config_dir|docker_image_repo|loadbalancer_apiserver_\w+`},
 	{"the configuration of a built-in cloud provider", "cloud-provider", `(aws|azure|gce|openstack|vsphere)_\w+|node_volume_attach_limit|volume_cross_zone_attachment`},
 	{"the certificate renewal timer, anonymous discovery, policies and kube-proxy's node selector", "control-plane",
 		`auto_renew_certificates\w*|remove_anonymous_access|kubeadm_use_file_discovery|podsecuritypolicy_\w+_spec|kube_proxy_nodeselector|kubectl_alias`},
 	{"the kubeconfigs of users and kubelets", "client,kubeadm", `kube(config|ctl)_localhost\w*|artifacts_dir|kube_apiserver_(endpoint|access_address)|access_ip6?`},
-	{"downloads that one host makes for the others", "download", `download_(run_once|localhost|delegate|force_cache|cache_dir|keep_remote_cache|compress|always_pull|retries)`},
+	{"images that one host pulls for the others", "download", `download_(delegate|keep_remote_cache|compress|always_pull|retries)`},
 	{"creating a cluster and joining nodes", "", `kubeadm_(certificate_key|token|refresh_token|init_timeout|join_\w+|config_(api_version|validate_enabled))|discovery_timeout|kube_external_ca_mode|` +
 		`control_plane_(health_retries|node_become_ready_tries)|first_kube_control_plane\w*|kube_apiserver_(ip|client_cert|client_key)|kube_script_dir|credentials_dir`},
 }
@@ -52,9 +51,10 @@ type Leftovers map[string]string
 
 // Asking names those that ask for something.
 func (l Leftovers) Asking() []string {
+	applied := namesOf[Software]()
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(l)), func(name string) bool {
 		state, isSwitch := l.Switch(name)
-		return l[name] == "" || isSwitch && !state && !onByDefault.MatchString(name)
+		return l[name] == "" || slices.Contains(applied, name) || isSwitch && !state && !onByDefault.MatchString(name)
 	})
 }
 
@@ -65,14 +65,11 @@ func (l Leftovers) Switch(name string) (state, isSwitch bool) {
 }
 
 // DescribeLeftovers says what a run leaves to Kubespray, and which of the variables that are set ask for it.
-func DescribeLeftovers(set []string, externalEtcd bool) []string {
+func DescribeLeftovers(set []string) []string {
 	var always, lines []string
 	set = slices.Compact(slices.Sorted(slices.Values(set)))
 	for _, a := range areas {
-		if a.tag == "etcd" && !externalEtcd {
-			continue
-		}
-		if slices.Contains([]string{"etcd", "container-engine", "system-upgrade", "network", "apps"}, a.tag) {
+		if a.tag == "network" || a.tag == "apps" {
 			always = append(always, a.what)
 		}
 		pattern := regexp.MustCompile("^(" + a.variables + ")$")

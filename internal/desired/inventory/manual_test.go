@@ -33,10 +33,13 @@ func TestManualMatchesTheTable(t *testing.T) {
 	} else {
 		assert.Equal(t, want, string(manual), "run: go test ./internal/desired/inventory -update")
 	}
-	downloads, err := os.ReadFile("../../../docs/downloads.md")
-	require.NoError(t, err)
+	for _, page := range []string{"downloads", "etcd", "nodes", "restore"} {
+		text, err := os.ReadFile("../../../docs/" + page + ".md")
+		require.NoError(t, err)
+		want += string(text)
+	}
 	for _, name := range slices.Concat(SettingNames(), OverlayNames()) {
-		assert.True(t, strings.Contains(want+string(downloads), "`"+name+"`"), "the manual lacks %s", name)
+		assert.True(t, strings.Contains(want, "`"+name+"`"), "the manual lacks %s", name)
 	}
 }
 

@@ -6,9 +6,10 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// Parameters say how a host's steps are carried out. None of them can add a step.
+// Parameters say how a host's steps are carried out. Only Software can add a step.
 type Parameters struct {
 	Downloads             Downloads
+	Software              Software
 	BinDir, PatchesDir    string
 	RenewCertificates     *bool
 	IgnorePreflightErrors []string
@@ -22,7 +23,7 @@ type Parameters struct {
 // Parameters returns those that the variables give.
 func (s Settings) Parameters() Parameters {
 	return Parameters{
-		Downloads: s.Downloads, BinDir: s.BinDir, PatchesDir: s.PatchesDir, RenewCertificates: s.RenewCertificates, IgnorePreflightErrors: s.IgnorePreflightErrors,
+		Downloads: s.Downloads, Software: s.selectedSoftware(), BinDir: s.BinDir, PatchesDir: s.PatchesDir, RenewCertificates: s.RenewCertificates, IgnorePreflightErrors: s.IgnorePreflightErrors,
 		SkipPhases: s.skipPhases(), RefuseUntilReady: s.RefuseUntilReady, Timeout: s.Timeout, Waive: s.Waived(), BackupsKept: max(1, s.BackupsKept),
 	}
 }
@@ -31,6 +32,8 @@ func (s Settings) Parameters() Parameters {
 type Host struct {
 	Parameters
 	Wants Wants
+	// OnlyEtcd is true on a host that is no node.
+	OnlyEtcd bool
 	// Secrets are those among its variables, which no message may show.
 	Secrets []string
 }

@@ -23,6 +23,10 @@ type Settings struct {
 	BinDir  string          `json:"bin_dir"`
 
 	Downloads
+	Software
+	RebootTimeout time.Duration `json:"refit_reboot_timeout"`
+	// RestoreBackup is for the playbook that restores etcd.
+	RestoreBackup string `json:"refit_restore_backup"`
 
 	PatchesDir            string   `json:"kubeadm_patches_dir"`
 	RenewCertificates     *bool    `json:"kubeadm_upgrade_auto_cert_renewal"`
@@ -72,7 +76,7 @@ type Settings struct {
 // Steering holds the variables that hold for the whole run. Those of the host that makes the API calls count.
 type Steering struct {
 	Timeout         time.Duration `json:"refit_timeout"`
-	Waive           []string      `json:"refit_waive,omitempty" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host|limit|unmanaged-pod|endpoint"`
+	Waive           []string      `json:"refit_waive,omitempty" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host|limit|unmanaged-pod|endpoint|runtime"`
 	Snapshot        bool          `json:"refit_etcd_snapshot"`
 	PreferDoneNodes bool          `json:"refit_prefer_done_nodes"`
 	FailOnDrift     bool          `json:"refit_fail_on_drift,omitempty"`
@@ -98,7 +102,7 @@ func (r ProxyReplacement) replacesKubeProxy() bool {
 func Defaults() Settings {
 	return Settings{
 		Downloads: defaultDownloads(), Draining: defaultDraining(),
-		Steering: Steering{Timeout: DefaultTimeout, Snapshot: true, PreferDoneNodes: true}, BackupsKept: 3, Canary: true, RefuseUntilReady: true,
+		Steering: Steering{Timeout: DefaultTimeout, Snapshot: true, PreferDoneNodes: true}, RebootTimeout: 15 * time.Minute, BackupsKept: 3, Canary: true, RefuseUntilReady: true,
 	}
 }
 
@@ -108,7 +112,7 @@ func SettingNames() []string { return namesOf[Settings]() }
 func namesOf[T any]() []string {
 	var names []string
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			names = append(names, name)
 		}
 	}

@@ -12,9 +12,27 @@ const (
 	TaintsTag = "node-taint"
 )
 
+// The tags of what a host runs beside Kubernetes.
+const (
+	EtcdTag    = "etcd"
+	runtimeTag = "container-engine"
+	systemTag  = "system-upgrade"
+)
+
+// selectedSoftware leaves unset what the tags leave out.
+func (s Settings) selectedSoftware() Software {
+	if !s.Selects(runtimeTag) {
+		s.Runtime = Runtime{}
+	}
+	if !s.Selects(systemTag) {
+		s.System = System{}
+	}
+	return s.Software
+}
+
 // tagsOf lists Kubespray's tags that select each pass.
 var tagsOf = map[plan.Pass][]string{
-	plan.StagePass:        {"download", "control-plane", "master", "node", "kubelet"},
+	plan.StagePass:        {"download", "control-plane", "master", "node", "kubelet", EtcdTag, runtimeTag, systemTag},
 	plan.ControlPlanePass: {"control-plane", "master"},
 	plan.AddonsPass:       {"kube-proxy", "control-plane", "master"},
 	plan.KubeletsPass:     {"node", "kubelet"},

@@ -11,6 +11,8 @@ import (
 // Unresolved maps the variables that are set and cannot be evaluated to the reason. One matters only on a node that uses it.
 type Unresolved map[string]string
 
+const unevaluated = "%s cannot be evaluated (%s); define what it refers to, such as by loading its vault file, or give it a plain value"
+
 // dispensable variables are derived or done without, since Kubespray's samples compute them with its own means.
 var dispensable = []string{"skydns_server", "skydns_server_secondary", "kube_encrypt_token"}
 
@@ -28,7 +30,7 @@ func (b *builder) raw(name string) (value any, set bool) {
 		b.warn("%s cannot be evaluated (%s), so it is not compared with the cluster", name, reason)
 	default:
 		b.hold = true
-		b.refuse(plan.VariableCheck, "%s cannot be evaluated (%s); define what it refers to, such as by loading its vault file, or give it a plain value", name, reason)
+		b.refuse(plan.VariableCheck, unevaluated, name, reason)
 	}
 	value, set = b.variables[name]
 	return value, set
@@ -37,10 +39,10 @@ func (b *builder) raw(name string) (value any, set bool) {
 // requireSettings refuses the unknown values that would steer the run on this node.
 func (b *builder) requireSettings() {
 	described, downloads := OverlayNames(), namesOf[Downloads]()
-	steering := SettingNames()
+	steering, software := SettingNames(), namesOf[Software]()
 	for _, name := range slices.Sorted(maps.Keys(b.unresolved)) {
 		switch {
-		case slices.Contains(described, name) && !slices.Contains(steering, name):
+		case slices.Contains(described, name) && !slices.Contains(steering, name), slices.Contains(software, name):
 		case slices.Contains(controlPlaneSettings, name) && b.site.Address == "":
 		// A binary is still verified, against another of the checksum's sources.
 		case slices.Contains(downloads, name) && (!b.site.Downloads || strings.Contains(name, "_checksum")):

@@ -26,6 +26,7 @@ var (
 	aptInstall = regexp.MustCompile(`(?m)^Inst ([^\s:]+)`)
 	aptProblem = regexp.MustCompile(`(?m)^(E: |W: ).*$`)
 	onDisk     = regexp.MustCompile(`(\s)file:/`)
+	repacked   = regexp.MustCompile(`[~+](ds|dfsg)\d*$`)
 	debEpoch   = regexp.MustCompile(`^\d+:`)
 	// keepConffiles answers dpkg's question about a configuration file that the operator has edited.
 	keepConffiles = []string{"--force-confdef", "--force-confold"}
@@ -95,7 +96,7 @@ func (a *apt) stage(ctx context.Context, program Program) error {
 	return fmt.Errorf("the package %s has no program %s", spec, program.Name)
 }
 
-func (a *apt) refresh(ctx context.Context, program Program) error {
+func (a *apt) refresh(ctx context.Context, programs ...Program) error {
 	if a.refreshed {
 		return nil
 	}
@@ -103,7 +104,9 @@ func (a *apt) refresh(ctx context.Context, program Program) error {
 	if err != nil {
 		return err
 	}
-	sources.retarget(a.source.Version, []Program{program})
+	if len(programs) > 0 {
+		sources.retarget(a.source.Version, programs)
+	}
 	// apt installs a "file:" package from where it lies, and "--no-download" then breaks.
 	sources.edit(func(entry string) string { return onDisk.ReplaceAllString(entry, "${1}copy:/") })
 	if err := sources.copyTo(a.path("apt", "sources")); err != nil {
@@ -138,7 +141,7 @@ func (a *apt) find(ctx context.Context, program Program) (string, error) {
 			continue
 		}
 		full := strings.TrimSpace(columns[1])
-		if upstream, _, _ := strings.Cut(debEpoch.ReplaceAllString(full, ""), "-"); upstream == packageVersion(a.source.Version) {
+		if upstream, _, _ := strings.Cut(debEpoch.ReplaceAllString(full, ""), "-"); repacked.ReplaceAllString(upstream, "") == packageVersion(a.source.Version) {
 			return program.Package + "=" + full, nil
 		}
 		offered = append(offered, full)

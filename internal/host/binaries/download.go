@@ -10,13 +10,14 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"strings"
 	"time"
 )
 
 const (
 	downloadAttempts = 4
-	checksumFileSize = 4096
+	checksumFileSize = 16 << 10
 )
 
 // downloader fetches files over HTTP. It bounds silence, not total time, so a slow link still gets through.
@@ -37,12 +38,8 @@ func newDownloader(source Source) downloader {
 }
 
 // checksum fetches the digest that is published beside a file.
-func (d downloader) checksum(ctx context.Context, file *url.URL) (checksum, error) {
-	address := *file
-	address.Path += ".sha256"
-	if address.RawPath != "" {
-		address.RawPath += ".sha256"
-	}
+func (d downloader) checksum(ctx context.Context, f File, file *url.URL) (checksum, error) {
+	address := *f.SumsAddress(file)
 	var text []byte
 	err := d.get(ctx, &address, func(body io.Reader) (err error) {
 		text, err = io.ReadAll(io.LimitReader(body, checksumFileSize))
@@ -54,8 +51,12 @@ func (d downloader) checksum(ctx context.Context, file *url.URL) (checksum, erro
 	if err != nil {
 		return nil, err
 	}
-	// sha256sum's format has the file name after the digest.
-	if words := strings.Fields(string(text)); len(words) > 0 {
+	// sha256sum's format has the file name after the digest. A list of several may be wrapped in a signature.
+	for line := range strings.Lines(string(text)) {
+		words := strings.Fields(line)
+		if len(words) == 0 || f.Sums != "" && len(words) > 1 && path.Base(strings.TrimPrefix(words[1], "*")) != path.Base(file.Path) {
+			continue
+		}
 		if sum, err := parseChecksum(words[0]); err == nil {
 			return sum, nil
 		}

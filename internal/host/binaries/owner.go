@@ -83,17 +83,19 @@ func dpkgOwner(ctx context.Context, path string) (string, error) {
 	return "", nil
 }
 
-func rpmOwner(ctx context.Context, path string) (string, error) {
+// usesRPM is false where rpm is only a tool. A query would create an empty database there.
+func usesRPM(ctx context.Context) (bool, error) {
 	if command.Find("rpm") == "" {
-		return "", nil
+		return false, nil
 	}
-	// Where rpm is only a tool, a query would create an empty database.
 	database, err := tool("rpm", "--eval", "%{_dbpath}").Run(ctx)
-	if err != nil {
+	entries, _ := os.ReadDir(strings.TrimSpace(database.Stdout))
+	return len(entries) > 0, err
+}
+
+func rpmOwner(ctx context.Context, path string) (string, error) {
+	if uses, err := usesRPM(ctx); !uses {
 		return "", err
-	}
-	if entries, _ := os.ReadDir(strings.TrimSpace(database.Stdout)); len(entries) == 0 {
-		return "", nil
 	}
 	output, err := tool("rpm", "--query", "--queryformat", `%{NAME}\n`, "--file", path).Run(ctx)
 	// rpm also says "not owned" when it could not read its database.

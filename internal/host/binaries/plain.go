@@ -65,13 +65,14 @@ func (f plainFiles) stage(ctx context.Context, program Program) error {
 	if f.source.SkipDownloads {
 		return f.stageLocal(ctx, name, sum)
 	}
-	address, err := f.source.url(name)
+	file := f.source.nearest(f.source.File(name))
+	address, err := file.Address()
 	if err != nil {
 		return err
 	}
 	web := newDownloader(f.source)
 	if sum == nil {
-		if sum, err = web.checksum(ctx, address); err != nil {
+		if sum, err = web.checksum(ctx, file, address); err != nil {
 			return f.noChecksum(name, err)
 		}
 	}
@@ -88,7 +89,7 @@ func (f plainFiles) stage(ctx context.Context, program Program) error {
 }
 
 func (f plainFiles) stageLocal(ctx context.Context, name string, sum checksum) error {
-	paths := f.source.localPaths(name)
+	paths := f.source.localPaths(f.source.File(name))
 	if len(paths) == 0 {
 		return errors.New("downloads are switched off and no local release directory is set")
 	}

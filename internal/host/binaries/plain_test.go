@@ -116,8 +116,8 @@ func TestVersionOfNamesWhatIsWrong(t *testing.T) {
 	path := writeProgram(t, filepath.Join(t.TempDir(), "kubeadm"), "#!/bin/sh\necho hello\n")
 	_, err := VersionOf(t.Context(), "kubeadm", path)
 	assert.ErrorContains(t, err, `it printed "hello\n"`)
-	_, err = VersionOf(t.Context(), "etcd", path)
-	assert.ErrorContains(t, err, `unknown program "etcd"`)
+	_, err = VersionOf(t.Context(), "helm", path)
+	assert.ErrorContains(t, err, `unknown program "helm"`)
 	_, err = VersionOf(t.Context(), "kubeadm", path+"-missing")
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }

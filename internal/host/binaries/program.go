@@ -1,12 +1,14 @@
-// Package binaries fetches and installs kubeadm, kubelet and kubectl, as plain files or
-// through the package manager that owns them.
+// Package binaries fetches and installs Kubernetes, etcd and the container runtime, as plain files or
+// through the package manager that owns them, and upgrades the operating system's packages.
 package binaries
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,12 +29,18 @@ var versionArgs = map[string][]string{
 	"kube-controller-manager": {"--version"},
 	"kube-scheduler":          {"--version"},
 	"kube-proxy":              {"--version"},
+	// These are other projects'. bridge stands for the CNI binaries.
+	"etcd": {"--version"}, "etcdutl": {"version"}, "containerd": {"--version"}, "runc": {"--version"}, "crictl": {"--version"}, "bridge": {},
 }
 
-// programDirs are where a package may put a program.
-var programDirs = []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin", "/opt/bin"}
+func ofKubernetes(name string) bool { return strings.HasPrefix(name, "kube") }
 
-// Program is kubeadm, kubelet or kubectl as installed.
+var releaseNumber = regexp.MustCompile(`^.*?(\d+\.\d+\.\d+(-(alpha|beta|rc)\.?\d+)?)`)
+
+// programDirs are where a package may put a program.
+var programDirs = []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin", "/opt/bin", "/opt/cni/bin"}
+
+// Program is a binary as installed.
 type Program struct {
 	Name    string          `json:"name"`
 	Path    string          `json:"path"`
@@ -68,6 +76,12 @@ func VersionOf(ctx context.Context, name, path string) (version.Version, error) 
 	if err != nil {
 		return version.Version{}, fmt.Errorf("ask %s for its version: %w", path, err)
 	}
+	if !ofKubernetes(name) { // A distribution's build may not know its version.
+		if match := releaseNumber.FindStringSubmatch(cmp.Or(output.Stdout, output.Stderr)); match != nil {
+			return version.Parse(match[1])
+		}
+		return version.Version{}, nil
+	}
 	text := strings.TrimPrefix(output.Stdout, "Kubernetes ")
 	var report struct{ ClientVersion struct{ GitVersion string } }
 	if json.Unmarshal([]byte(text), &report) == nil {
@@ -90,7 +104,7 @@ func expectVersion(ctx context.Context, name, path string, want version.Version)
 
 func checkName(name string) error {
 	if versionArgs[name] == nil {
-		return fmt.Errorf("unknown program %q: expected kubeadm, kubelet or kubectl", name)
+		return fmt.Errorf("unknown program %q", name)
 	}
 	return nil
 }
@@ -100,7 +114,7 @@ func checkName(name string) error {
 func checkIndependent(changing []string, programs ...Program) error {
 	for _, pkg := range changing {
 		asked := slices.ContainsFunc(programs, func(p Program) bool { return p.Package == pkg })
-		if !asked && versionArgs[pkg] != nil {
+		if !asked && versionArgs[pkg] != nil && ofKubernetes(pkg) {
 			return fmt.Errorf("its dependencies would change the package %s too, which has to be upgraded in a step of its own", pkg)
 		}
 	}

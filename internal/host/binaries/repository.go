@@ -67,6 +67,9 @@ func splitEntries(path, text string) []string {
 // retarget points the newest Kubernetes repository at the target's minor, unless one is there
 // already: naming a repository twice is an error to apt.
 func (files repositoryFiles) retarget(target version.Version, programs []Program) {
+	if slices.ContainsFunc(programs, func(p Program) bool { return !ofKubernetes(p.Name) }) {
+		return
+	}
 	newest, present := 0, false
 	files.edit(func(entry string) string {
 		return replaceMinors(entry, target, programs, func(minor int) int {

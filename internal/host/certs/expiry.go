@@ -52,11 +52,15 @@ const usualValidity = 365 * 24 * time.Hour
 // Due names the certificates and kubeconfigs with less left than a third of their lifetime, and than a third of a year.
 func Due(certDir, configDir string, stackedEtcd bool, now time.Time) (due []string, err error) {
 	err = each(certDir, configDir, stackedEtcd, func(name string, cert *x509.Certificate) {
-		if cert.NotAfter.Sub(now) < min(cert.NotAfter.Sub(cert.NotBefore), usualValidity)/3 {
+		if isDue(cert, now) {
 			due = append(due, fmt.Sprintf("%s (until %s)", name, cert.NotAfter.Format(time.DateOnly)))
 		}
 	})
 	return due, err
+}
+
+func isDue(cert *x509.Certificate, now time.Time) bool {
+	return cert.NotAfter.Sub(now) < min(cert.NotAfter.Sub(cert.NotBefore), usualValidity)/3
 }
 
 // Expired names those that have run out and can be renewed here, as `kubeadm certs renew` does. [Due] reports unreadable ones.

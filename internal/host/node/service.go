@@ -2,10 +2,14 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,14 +17,15 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/command"
 )
 
-// Service is the kubelet's systemd unit.
+// Service is a systemd unit.
 type Service struct {
+	Name string
 	// Path is the program that the unit starts.
 	Path string
 	// ArgsTemplate is the rest of the unit's command line, with its variables unexpanded.
 	ArgsTemplate     string
 	EnvironmentFiles []string
-	// PID is "0" and Args is empty while the kubelet is down.
+	// PID is "0" and Args is empty while it is down.
 	PID  string
 	Args []string
 }
@@ -32,16 +37,22 @@ var (
 )
 
 // KubeletService asks systemd about the kubelet.
-func KubeletService(ctx context.Context) (Service, error) {
-	output, err := Systemctl(ctx, "show", "--property=ExecStart,MainPID,EnvironmentFiles", "kubelet.service")
+func KubeletService(ctx context.Context) (Service, error) { return FindService(ctx, "kubelet") }
+
+// ErrNoService says that the host lacks a unit.
+var ErrNoService = errors.New("systemd has no such service on this host")
+
+// FindService asks systemd about one.
+func FindService(ctx context.Context, name string) (Service, error) {
+	output, err := Systemctl(ctx, "show", "--property=ExecStart,MainPID,EnvironmentFiles", name+".service")
 	if err != nil {
 		return Service{}, err
 	}
 	path, pid := execPath.FindStringSubmatch(output), mainPID.FindStringSubmatch(output)
 	if path == nil || pid == nil {
-		return Service{}, errors.New("systemd has no kubelet.service on this host")
+		return Service{}, fmt.Errorf("%s.service: %w", name, ErrNoService)
 	}
-	service := Service{Path: path[1], ArgsTemplate: path[2], PID: pid[1]}
+	service := Service{Name: name, Path: path[1], ArgsTemplate: path[2], PID: pid[1]}
 	for _, match := range envFile.FindAllStringSubmatch(output, -1) {
 		service.EnvironmentFiles = append(service.EnvironmentFiles, match[1])
 	}
@@ -60,7 +71,7 @@ func Systemctl(ctx context.Context, args ...string) (string, error) {
 	return command.Run(ctx, path, args...)
 }
 
-// Running reports whether the kubelet has a process.
+// Running reports whether it has a process.
 func (s Service) Running() bool { return len(s.Args) > 0 }
 
 // Runs reports whether that process is the file that is now at path, and not one that it replaced.
@@ -70,7 +81,7 @@ func (s Service) Runs(path string) bool {
 	return errRunning == nil && errInstalled == nil && os.SameFile(running, installed)
 }
 
-// Flag returns the last value of one of the running kubelet's flags, or "".
+// Flag returns the last value of one of the running process's flags, or "".
 func (s Service) Flag(name string) (value string) {
 	for i, arg := range s.Args {
 		if rest, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
@@ -97,4 +108,36 @@ func (s Service) Started() (time.Time, error) {
 	ticks, errTicks := strconv.Atoi(strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[startField])
 	up, errUp := time.ParseDuration(strings.Fields(string(uptime))[0] + "s")
 	return now.Add(time.Duration(ticks+1)*tick - up), errors.Join(errTicks, errUp)
+}
+
+// Executable returns the file that the process runs, or the one that it will.
+func (s Service) Executable() string {
+	if s.Running() {
+		return "/proc/" + s.PID + "/exe"
+	}
+	return s.Path
+}
+
+var complaint = regexp.MustCompile(`(?i)"(fatal|panic)"|level=(fatal|error)|invalid|failed|^\w+: `)
+
+// Restart returns once the service has told systemd that it is ready. If it does not, the error has its last words.
+func (s Service) Restart(ctx context.Context, limit time.Duration) error {
+	began := time.Now()
+	bounded, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it was not ready after %s", limit))
+	defer cancel()
+	_, _ = Systemctl(ctx, "reset-failed", s.Name) // A crash loop may have used up its starts.
+	_, err := Systemctl(bounded, "restart", s.Name)
+	if err == nil {
+		return nil
+	}
+	_, _ = command.Run(ctx, command.Find("journalctl"), "--sync")
+	journal, _ := command.Run(ctx, command.Find("journalctl"), "--identifier="+filepath.Base(s.Path), "--output=cat", "--no-pager", fmt.Sprintf("--since=@%d", began.Unix()))
+	words := command.Tail(journal, 3)
+	for _, line := range slices.Backward(strings.Split(journal, "\n")) {
+		if complaint.MatchString(line) {
+			words = line
+			break
+		}
+	}
+	return fmt.Errorf("%s did not start (%w); see `journalctl -u %[1]s`. Its last words: %.600[3]s", s.Name, cmp.Or(context.Cause(bounded), errors.New("it exited")), words)
 }

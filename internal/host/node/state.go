@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,12 @@ const DefaultState State = "/var/lib/kuberefit"
 func (s State) StageDir(v version.Version) string {
 	return filepath.Join(string(s), "stage", v.String())
 }
+
+// ReleaseDir holds those of etcd and the runtime.
+func (s State) ReleaseDir() string { return filepath.Join(string(s), "stage", "releases") }
+
+// PushedDir holds the files that the controller has fetched for the host.
+func (s State) PushedDir() string { return filepath.Join(string(s), "stage", "pushed") }
 
 // ClearStage removes the staged programs of every version.
 func (s State) ClearStage() error { return os.RemoveAll(filepath.Join(string(s), "stage")) }
@@ -121,3 +128,29 @@ func (s State) BeginUpgrade(record Upgrade) error {
 
 // EndUpgrade removes the record.
 func (s State) EndUpgrade() error { return os.RemoveAll(s.upgradePath()) }
+
+// ReadRecord fills a record, whose field "version" must be this format. It leaves it alone when there is no such file.
+func (s State) ReadRecord(name string, format int, record any) error {
+	path := filepath.Join(string(s), name)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var stored struct{ Version int }
+	if err = cmp.Or(err, json.Unmarshal(text, &stored), json.Unmarshal(text, record)); err != nil {
+		return fmt.Errorf("%s cannot be read: %w", path, err)
+	}
+	if stored.Version != format {
+		return fmt.Errorf("%s has the format %d, and this release reads %d; use the release that wrote it", path, stored.Version, format)
+	}
+	return nil
+}
+
+// WriteRecord stores one.
+func (s State) WriteRecord(name string, record any) error {
+	text, err := json.Marshal(record)
+	if err := errors.Join(err, os.MkdirAll(string(s), 0o700)); err != nil {
+		return err
+	}
+	return hostfs.Write(filepath.Join(string(s), name), text, 0o600)
+}

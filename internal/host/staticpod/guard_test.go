@@ -16,7 +16,7 @@ func TestTheStandByPutsBackWhatIsParked(t *testing.T) {
 	held, err := os.Open(dir)
 	require.NoError(t, err)
 	require.NoError(t, syscall.Flock(int(held.Fd()), syscall.LOCK_EX))
-	standBy := exec.CommandContext(t.Context(), "flock", dir, "sh", "-c", unparkScript(dir))
+	standBy := exec.CommandContext(t.Context(), "flock", dir, "sh", "-c", UnparkScript(dir))
 	require.NoError(t, standBy.Start())
 
 	for path, text := range map[string]string{parkedPath(dir, Etcd): "etcd", parkedPath(dir, APIServer): "older", Path(dir, APIServer): "newer"} {

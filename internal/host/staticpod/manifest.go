@@ -55,6 +55,9 @@ func (m *Manifest) containerIndex() int {
 // Document returns the whole manifest.
 func (m *Manifest) Document() *config.Document { return m.document.Clone() }
 
+// Name is the pod's.
+func (m *Manifest) Name() string { return m.pod.Name }
+
 // Digest identifies the file's exact content.
 func (m *Manifest) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(m.raw)) }
 

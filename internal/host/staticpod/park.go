@@ -58,6 +58,32 @@ func (p *Pods) Recover(ctx context.Context) error {
 	return nil
 }
 
+// Park takes every component out of service, in order, until [Pods.Resume] or [Pods.Recover].
+func (p *Pods) Park(ctx context.Context) error {
+	present, err := Load(p.Dir)
+	if err != nil {
+		return err
+	}
+	return p.parkAll(ctx, present, present)
+}
+
+// Resume starts the parked components, and waits for them and for other pods by their names.
+func (p *Pods) Resume(ctx context.Context, names []string) error {
+	if err := p.Recover(ctx); err != nil {
+		return err
+	}
+	var pods []*Manifest
+	for _, name := range names {
+		if _, m := findByName(p.Dir, name); m != nil {
+			pods = append(pods, m)
+		}
+	}
+	return p.Await(ctx, pods...)
+}
+
+// Unpark puts one component back in service, and does not wait.
+func (p *Pods) Unpark(component string) error { return p.unpark(component) }
+
 // park has the kubelet take a component out of service.
 func (p *Pods) park(ctx context.Context, component string, m *Manifest) error {
 	starts, err := p.starts(ctx, m)

@@ -236,8 +236,16 @@ func (p *Pods) Write(next Set) error {
 	return nil
 }
 
-// Around takes every component out of service, calls change, and brings them back in order.
+// Around takes every component out of service, calls change, which starts a new kubelet, and brings them back in order.
 func (p *Pods) Around(ctx context.Context, change func(context.Context) error) error {
+	return p.Without(ctx, func(ctx context.Context) error {
+		p.leaving = nil // The new kubelet has no memory of them.
+		return change(ctx)
+	})
+}
+
+// Without is [Pods.Around] for a change that the kubelet outlives.
+func (p *Pods) Without(ctx context.Context, change func(context.Context) error) error {
 	present, err := Load(p.Dir)
 	if err != nil {
 		return err
@@ -250,7 +258,6 @@ func (p *Pods) Around(ctx context.Context, change func(context.Context) error) e
 	if err := p.parkAll(ctx, present, present); err != nil {
 		return err
 	}
-	p.leaving = nil // The change is a new kubelet, which has no memory of them.
 	if err := change(ctx); err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/host/node"
-	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 )
 
 // Difference is a variable whose value is not what the cluster has. It is part of a stored format.
@@ -29,9 +28,8 @@ type Site struct {
 	Files fs.FS
 	// RuntimeRelease asks the container runtime for its version.
 	RuntimeRelease func(context.Context) (string, error)
-	// Client and Manifests are nil on a worker.
-	Client    *kube.Client
-	Manifests staticpod.Set
+	// Client is nil on a worker.
+	Client *kube.Client
 }
 
 type comparison struct {
@@ -43,13 +41,11 @@ type comparison struct {
 func Compare(ctx context.Context, site Site) []Difference {
 	c := &comparison{Site: site}
 	c.runtime(ctx)
-	c.hostEtcdSettings()
 	if site.Host.KubesprayLayout() {
 		c.loadBalancer()
 		c.system()
 	}
 	if site.Client != nil {
-		c.hostEtcdVersion(ctx)
 		c.workloads(ctx)
 	}
 	return c.found

@@ -21,6 +21,9 @@ type Cluster struct {
 	Client   *kube.Client
 	Observed plan.Cluster
 	Plan     plan.Plan
+	// EtcdHosts are those of the run. External is true unless kubeadm runs etcd.
+	EtcdHosts []plan.EtcdHost
+	External  bool
 	// Draining has each node's own variables.
 	Draining map[string]inventory.Draining
 	// APIServer is this node's manifest, and BackupDir is where it would keep a snapshot.
@@ -47,6 +50,7 @@ func (c Cluster) Check(ctx context.Context) ([]plan.Finding, error) {
 	}
 	if c.Plan.From.Minor() != c.Plan.To.Minor() {
 		c.checkRemovedAPIs(ctx, servers, &found)
+		c.checkNetworkPlugin(ctx, &found)
 	}
 	for _, check := range []func(context.Context, *findings) error{c.checkControllers, c.checkClocks, c.checkApprover, c.checkWatched, c.checkPods} {
 		if err := check(ctx, &found); err != nil {

@@ -44,7 +44,7 @@ func (c Cluster) judgeMembers(members []etcd.Member, first string, servers []clu
 		if !member.IsLearner {
 			voters++
 		}
-		repaired := slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return step.Node == first && step.Subject == "etcd" }) && member.On(first, addressOf(servers, first))
+		repaired := slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return step.Node == first && step.Subject == "etcd" }) && c.hosts(servers, first, member)
 		if member.Problem != nil {
 			found.add(first != "" && !repaired, plan.EtcdHealthCheck, "", "etcd member %s is not healthy (%v); repair or remove it first", member.Name, member.Problem)
 		}
@@ -56,6 +56,31 @@ func (c Cluster) judgeMembers(members []etcd.Member, first string, servers []clu
 		found.warn(plan.EtcdHealthCheck, "", "etcd has two members, so it has no quorum and the API is away while either restarts; add a third to avoid that")
 	}
 	c.judgeVersions(members, servers, found)
+	c.judgeServices(members, servers, found)
+}
+
+// hosts reports whether a member runs on a host.
+func (c Cluster) hosts(servers []cluster.APIServer, name string, member etcd.Member) bool {
+	return member.On(name, addressOf(servers, name)) || slices.ContainsFunc(c.EtcdHosts, func(host plan.EtcdHost) bool {
+		return host.Name == name && slices.ContainsFunc(host.Members, func(m plan.EtcdMember) bool { return m.Name == member.Name })
+	})
+}
+
+// judgeServices covers the members that are not kubeadm's, and whose hosts are not in the run.
+func (c Cluster) judgeServices(members []etcd.Member, servers []cluster.APIServer, found *findings) {
+	for _, member := range members {
+		if member.Version.IsZero() || slices.ContainsFunc(c.EtcdHosts, func(host plan.EtcdHost) bool { return c.hosts(servers, host.Name, member) }) {
+			continue
+		}
+		if floor := plan.EtcdFloor(c.Plan.To); c.External && c.Plan.From.Minor() != c.Plan.To.Minor() && member.Version.Less(floor) {
+			found.refuse(plan.EtcdCheck, "", "Kubernetes %s needs etcd %s or later, and member %s is at %s; include its host in the run, and set etcd_version", c.Plan.To, floor, member.Name, member.Version)
+		}
+		for _, host := range c.EtcdHosts[:min(1, len(c.EtcdHosts))] {
+			if floor := plan.EtcdPatch(member.Version, host.Target); !floor.IsZero() && host.Members[0].Version.Minor() < host.Target.Minor() {
+				found.refuse(plan.EtcdCheck, "", "etcd member %s is at %s, and %s needs every member at %s or later; include its host in the run", member.Name, member.Version, host.Target, floor)
+			}
+		}
+	}
 }
 
 // judgeVersions refuses a new minor version while the run leaves out a member that lacks the patch release which it needs.

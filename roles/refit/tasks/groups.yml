@@ -31,7 +31,7 @@
 - name: Connect through the bastion
   ansible.builtin.set_fact:  # noqa: var-naming[no-role-prefix]
     ansible_ssh_common_args: "{{ hostvars[item].ansible_ssh_common_args | default('') }} -o {{ ('ProxyCommand=' ~ _refit_proxy_command) | quote }}"
-  loop: "{{ groups.k8s_cluster | default([]) if 'bastion' in groups.all else [] }}"
+  loop: "{{ groups.k8s_cluster | default([]) | union(groups.etcd | default([])) if 'bastion' in groups.all else [] }}"
   when: hostvars[item].ansible_ssh_common_args | default('') is not search('ProxyCommand|ProxyJump|-J ')
   delegate_to: "{{ item }}"
   delegate_facts: true

@@ -49,8 +49,8 @@ func (b builder) addArchives(ctx context.Context, c *Catalog, spec topology.Spec
 		file, err := b.archive(ctx, name, ".", programs...)
 		serve("containernetworking/plugins", topology.CNI, name, name+".sha256", file, errors.Join(errBuild, err))
 
-		dir, err := b.cached(ctx, "runc-"+topology.Runc, nil, func(tmp string) error { return condaInstall(ctx, tmp, "runc=="+topology.Runc) })
-		serve("opencontainers/runc", topology.Runc, "runc.amd64", "runc.sha256sum", filepath.Join(dir, "bin", "runc"), err)
+		runc, err := b.runc(ctx)
+		serve("opencontainers/runc", topology.Runc, "runc.amd64", "runc.sha256sum", runc, err)
 	}
 	return errors.Join(errs...)
 }
@@ -86,4 +86,15 @@ func (b builder) commands(ctx context.Context, name, module, version, link strin
 		programs = append(programs, filepath.Join(dir, "bin", path.Base(pkg)))
 	}
 	return programs, err
+}
+
+// runc is compiled against Debian's libseccomp, since conda-forge's build needs a newer one than the nodes have.
+func (b builder) runc(ctx context.Context) (string, error) {
+	dir, err := b.cached(ctx, "runc-"+topology.Runc, []any{"seccomp"}, func(tmp string) error {
+		if err := b.installPackages(ctx, "gcc", "pkgconf", "libseccomp-dev"); err != nil {
+			return err
+		}
+		return host.Run(ctx, "env", "CGO_ENABLED=1", "GOFLAGS=", "GOBIN="+tmp, "go", "install", "-tags=seccomp", "-ldflags=-s -w", "github.com/opencontainers/runc@v"+topology.Runc)
+	})
+	return filepath.Join(dir, "runc"), err
 }

@@ -30,6 +30,10 @@ func (b builder) installHostTools(ctx context.Context) error {
 	if len(missing) == 0 {
 		return nil
 	}
+	return b.installPackages(ctx, missing...)
+}
+
+func (b builder) installPackages(ctx context.Context, missing ...string) error {
 	b.logf("installing %s", strings.Join(missing, ", "))
 	// One unreachable third-party source fails the update; the install shows whether that matters.
 	updateErr := host.Run(ctx, "apt-get", "update", "-q")
