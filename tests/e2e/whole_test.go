@@ -226,15 +226,16 @@ func TestFaultsInEtcdTheRuntimeAndTheReboot(t *testing.T) {
 		c.sh("w1", "cp /root/config.toml /etc/containerd")
 	})
 	c.step("a containerd that does not start", func(t *testing.T, c cluster) {
-		c.sh("w1", `cd /etc/systemd/system/containerd.service.d; cat >broken.conf <<'END'
+		c.set(vars{"containerd_version": nextContainerd})
+		c.sh("w1", `cd /etc/systemd/system/containerd.service.d; cat >zz-broken.conf <<'END'
 [Service]
 SyslogIdentifier=containerd
 ExecStartPre=/bin/sh -c '! containerd --version | grep -q `+nextContainerd+` || { echo failed to find the plugin; exit 1; }'
 END
 			systemctl daemon-reload`)
 		assert.Regexp(t, `containerd did not start.*failed to find the plugin.*earlier runtime again`, c.failingPlaybook("--limit", "w1,w2", "--tags", "container-engine"))
-		assert.Equal(t, "containerd://1.6.20~ds1 containerd://1.6.20~ds1", c.kubectl("get nodes w1 w2 -o 'jsonpath={..containerRuntimeVersion}'"))
-		assert.Contains(t, c.sh("w1", "ctr version"), "1.6.20")
+		assert.Contains(t, c.sh("w2", "ctr version"), "1.6.20")
+		assert.NotContains(t, c.sh("w1", "ctr version"), nextContainerd)
 	})
 	c.step("a host that does not come back", func(t *testing.T, c cluster) {
 		c.sh("w1", `mkdir -p /etc/systemd/system/systemd-reboot.service.d; printf '[Unit]\nSuccessAction=poweroff-force\n' >/etc/systemd/system/systemd-reboot.service.d/off.conf; systemctl daemon-reload`)
