@@ -27,7 +27,7 @@ class ActionModule(Launcher):
         if self._task.check_mode or not parcel:
             return {"skipped": True}
         plan, kept = json.loads(base64.b64decode(parcel)), state.directory() / "etcd.db"
-        if phase == "export" and host != plan["Holder"] or phase == "unpack" and host not in plan["Members"]:
+        if (phase == "export" and host != plan["Holder"]) or (phase == "unpack" and host not in plan["Members"]):
             return {"skipped": True}
         if phase in ("export", "unpack"):
             options["path"] = self._connection._shell.join_path(self._make_tmp_path(), "etcd.db")
@@ -44,7 +44,9 @@ class ActionModule(Launcher):
         seen = {host: state.read("restore", host).get("observation") for host in hosts}
         if missing := [host for host in hosts if not seen[host]]:
             advice = "Run without --limit, and take a host that is gone for good out of the inventory"
-            raise AnsibleActionFail(f"A restore needs every control-plane and etcd host, and lacks {', '.join(missing)}. {advice}.")
+            raise AnsibleActionFail(
+                f"A restore needs every control-plane and etcd host, and lacks {', '.join(missing)}. {advice}."
+            )
         answer = self.call("etcd_restore", options | {"observations": list(seen.values())})
         if not answer.get("failed"):
             state.write({"plan": answer["plan"]}, "restore")

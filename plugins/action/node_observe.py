@@ -57,13 +57,15 @@ class ActionModule(Launcher):
         return answer
 
     def _push(self, requests: list[dict[str, Any]]) -> tuple[str, list[str]]:
-        """Returns the directory on the host that has the files. One that the controller cannot fetch is left to the host."""
+        """Returns the host's directory with the files. One that the controller cannot fetch is left to the host."""
         directory, warnings = str(self._make_tmp_path()), []
         for request in requests:
             try:
                 path, checksum = downloads.fetch(request)
             except Exception as error:  # An error's text may quote the address, and with it a password.
-                reason = getattr(error, "reason", None) or (error if type(error) is ValueError else type(error).__name__)
+                reason = getattr(error, "reason", None) or (
+                    error if type(error) is ValueError else type(error).__name__
+                )
                 warnings.append(f"The controller cannot fetch {request['Name']} ({reason}), so the hosts try to.")
                 continue
             self._transfer_file(str(path), f"{directory}/{path.name}")

@@ -22,12 +22,12 @@ def fetch(request: Mapping[str, Any]) -> tuple[Path, str]:
     expected = (request["Checksum"] or published_checksum(request)).rpartition(":")[2].strip().lower()
     algorithm = "sha512" if len(expected) == 2 * hashlib.sha512().digest_size else "sha256"
     # Each host has a process of its own.
-    with open(path.with_name(f".{path.name}.lock"), "a") as lock:
+    with path.with_name(f".{path.name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not path.is_file() or digest(path, algorithm) != expected:
             partial = path.with_name(f".{path.name}.partial")
             partial.unlink(missing_ok=True)
-            with get(request, "URL") as source, open(partial, "xb") as target:
+            with get(request, "URL") as source, partial.open("xb") as target:
                 shutil.copyfileobj(source, target)
             if digest(partial, algorithm) != expected:
                 partial.unlink()
@@ -38,7 +38,7 @@ def fetch(request: Mapping[str, Any]) -> tuple[Path, str]:
 
 def get(request: Mapping[str, Any], key: str) -> IO[bytes]:
     address = urlsplit(request[key])
-    response: IO[bytes] = open_url(
+    response: IO[bytes] = open_url(  # type: ignore[no-untyped-call]
         address._replace(netloc=address.netloc.rpartition("@")[2]).geturl(),
         url_username=unquote(address.username or ""),
         url_password=unquote(address.password or ""),
@@ -59,7 +59,7 @@ def published_checksum(request: Mapping[str, Any]) -> str:
 
 def digest(path: Path, algorithm: str) -> str:
     total = hashlib.new(algorithm)
-    with open(path, "rb") as file:
+    with path.open("rb") as file:
         while block := file.read(1 << 20):
             total.update(block)
     return total.hexdigest()

@@ -10,18 +10,26 @@ from typing import Any
 BINARIES = ("kubeadm", "kubelet", "kubectl")
 # The files of a release's defaults: from 2.28, from 2.24, and before. The first has the checksums.
 LAYOUTS = (
-    ("kubespray_defaults/vars/main/checksums.yml", "kubespray_defaults/defaults/main/download.yml",
-     "kubespray_defaults/defaults/main/main.yml", "kubespray_defaults/vars/main/main.yml"),
-    ("kubespray-defaults/defaults/main/checksums.yml", "kubespray-defaults/defaults/main/download.yml",
-     "kubespray-defaults/defaults/main/main.yml"),
+    (
+        "kubespray_defaults/vars/main/checksums.yml",
+        "kubespray_defaults/defaults/main/download.yml",
+        "kubespray_defaults/defaults/main/main.yml",
+        "kubespray_defaults/vars/main/main.yml",
+    ),
+    (
+        "kubespray-defaults/defaults/main/checksums.yml",
+        "kubespray-defaults/defaults/main/download.yml",
+        "kubespray-defaults/defaults/main/main.yml",
+    ),
     ("download/defaults/main.yml", "kubespray-defaults/defaults/main.yaml"),
-    ("download/defaults/main/checksums.yml", "download/defaults/main/main.yml", "kubespray-defaults/defaults/main.yaml"),
-)  # fmt: skip
-VERSIONS = (
-    *(f"{part}_version" for part in "kube etcd containerd runc crictl cni coredns nodelocaldns pod_infra".split()),
-    "nginx_image_tag",
-    "haproxy_image_tag",
+    (
+        "download/defaults/main/checksums.yml",
+        "download/defaults/main/main.yml",
+        "kubespray-defaults/defaults/main.yaml",
+    ),
 )
+PARTS = ("kube", "etcd", "containerd", "runc", "crictl", "cni", "coredns", "nodelocaldns", "pod_infra")
+VERSIONS = (*(f"{part}_version" for part in PARTS), "nginx_image_tag", "haproxy_image_tag")
 OTHER_TABLES = ("etcd_binary", "containerd_archive", "containerd_static_archive", "runc", "crictl", "cni_binary")
 URL_HOST = re.compile(r"\s*\w+://(?:[^/]*@)?(?:\[([^]]+)\]|([^:/\s]+))")
 

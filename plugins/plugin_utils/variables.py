@@ -99,7 +99,7 @@ class Variables:
                 )
 
     def _adopt_release(self, templar: Any) -> dict[str, Any]:
-        """Takes the versions that the inventory leaves unset from a checkout of Kubespray, and returns its checksums."""
+        """Takes the versions that the inventory leaves unset from a Kubespray checkout. Returns its checksums."""
         checkout = self._evaluate_all({"refit_kubespray_dir"}).get("refit_kubespray_dir")
         if not checkout:
             return {}

@@ -139,5 +139,5 @@ func (s Service) Restart(ctx context.Context, limit time.Duration) error {
 			break
 		}
 	}
-	return fmt.Errorf("%s did not start (%w); see `journalctl -u %[1]s`. Its last words: %.600[3]s", s.Name, cmp.Or(context.Cause(bounded), errors.New("it exited")), words)
+	return fmt.Errorf("%s did not start (%w); see `journalctl -u %s`. Its last words: %.600s", s.Name, cmp.Or(context.Cause(bounded), errors.New("it exited")), s.Name, words)
 }
