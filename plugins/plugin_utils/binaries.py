@@ -117,7 +117,8 @@ def _build(directory: Path, arch: str, announce: Callable[[str], None]) -> Binar
     }
     with tempfile.TemporaryDirectory(prefix=".build-", dir=directory) as scratch:
         program = Path(scratch, "kuberefit").absolute()
-        command = [go, "build", "-ldflags=-s -w -buildid=", "-o", str(program), "./modules"]
+        # gRPC's tracing brings in templates, whose reflection keeps the linker from dropping any method.
+        command = [go, "build", "-tags=grpcnotrace", "-ldflags=-s -w -buildid=", "-o", str(program), "./modules"]
         done = subprocess.run(command, cwd=COLLECTION, env=os.environ | settings, capture_output=True, text=True)
         if done.returncode != 0:
             raise BuildError(f"Building the modules in {COLLECTION} failed:\n{done.stderr.strip()}")
