@@ -199,6 +199,16 @@ func TestFaultsInEtcdTheRuntimeAndTheReboot(t *testing.T) {
 		assert.Equal(t, files, c.onEveryNode("cat /etc/etcd.env 2>/dev/null || true"))
 		assert.Len(t, slices.DeleteFunc(c.onEveryNode("systemctl show -P MainPID etcd"), func(pid string) bool { return slices.Contains(processes, pid) }), 1, "one member was restarted")
 	})
+	c.step("the module dies while that member starts", func(t *testing.T, c cluster) {
+		original := c.sh("cp2", "cat /etc/etcd.env")
+		c.sh("cp2", `mkdir -p /run/systemd/system/etcd.service.d; printf '[Service]\nExecStartPre=/bin/sleep 1\n' >/run/systemd/system/etcd.service.d/slow.conf; systemctl daemon-reload`)
+		c.set(vars{"etcd_election_timeout": only("cp2", 100)})
+		require.Error(t, c.interrupt("cp2", "systemctl is-active etcd | grep -qx activating", killModule).err)
+		c.eventually("cp2", "systemctl is-active --quiet etcd")
+		assert.Equal(t, original, c.sh("cp2", "cat /etc/etcd.env"))
+		c.set(nil)
+		c.playbook()
+	})
 	c.step("the events cluster, a certificate and a deleted variable", func(t *testing.T, c cluster) {
 		for _, host := range c.etcdHosts() {
 			c.sh(host, `sed 's/:2379/:2383/g; s/:2380/:2382/g; s|/var/lib/etcd|&-events|' /etc/etcd.env >/etc/etcd-events.env
