@@ -102,6 +102,9 @@ func release(content string) map[string]string {
 
 func TestVersionOfRealPrograms(t *testing.T) {
 	for name := range versionArgs {
+		if !ofKubernetes(name) {
+			continue // the lab reads the versions of etcd and the runtime
+		}
 		t.Run(name, func(t *testing.T) {
 			path := kubetest.Program(t, name, "1.34.3")
 			t.Setenv("KUBECONFIG", writeFile(t, filepath.Join(t.TempDir(), "config"), "{broken"))
