@@ -137,11 +137,11 @@ test-e2e: tools build ## Run the long end-to-end tests on lab clusters (needs ro
 test-faults: tools build ## Inject faults into runs on lab clusters (needs root)
 	$(lab-test) -run '^TestFaults' ./e2e/
 
-test-matrix: tools build ## Walk one lab cluster from 1.29 to 1.37 (needs root)
+test-matrix: tools build ## Take a lab cluster from 1.29 to 1.37, hop by hop and in one run (needs root)
 	$(lab-test) -run '^TestMatrix' ./e2e/
 
 bench: tools build ## Time each job with kuberefit, bare kubeadm and, given KUBESPRAY and KUBESPRAY_ANSIBLE, Kubespray; ONLY selects (needs root)
-	cd tests && go run ./cmd/bench -out '$(CURDIR)/dist/bench' -only '$(value ONLY)' -kubespray '$(KUBESPRAY)' -kubespray-ansible '$(KUBESPRAY_ANSIBLE)'
+	cd tests && go run ./cmd/bench -out '$(CURDIR)/dist/bench' -only '$(value ONLY)' -runs $(or $(RUNS),3) -kubespray '$(KUBESPRAY)' -kubespray-ansible '$(KUBESPRAY_ANSIBLE)'
 
 bench-scale: tools build ## Measure planning, a no-change run and the window on simulated workers (needs root)
 	cd tests && go run ./cmd/scale -only '$(value ONLY)'

@@ -39,6 +39,7 @@ type roundValues struct {
 	Pace     plan.Pace     `json:"pace"`
 	Visits   []visitValues `json:"visits,omitempty"`
 	Observes []string      `json:"observes,omitempty"`
+	Relayed  bool          `json:"relayed,omitempty"`
 }
 
 type visitValues struct {
@@ -75,9 +76,15 @@ func clusterPlan(ctx context.Context, call *module.Call) (module.Result, error) 
 		}
 	}
 	for _, round := range decision.Rounds {
-		each := roundValues{Title: round.Title, Pace: round.Pace, Observes: round.Observes}
+		each := roundValues{Title: round.Title, Pace: round.Pace, Observes: round.Observes, Relayed: round.Relayed}
 		for _, v := range round.Visits {
-			each.Visits = append(each.Visits, visitValues{v.Host, wrap(v.Order), wrap(v.Calls())})
+			calls := v.Calls()
+			for i := range calls {
+				if round.Relayed {
+					calls[i].Title = fmt.Sprintf("%s, to %s - %s", v.Host, v.Target, calls[i].Title)
+				}
+			}
+			each.Visits = append(each.Visits, visitValues{v.Host, wrap(v.Order), wrap(calls)})
 		}
 		values.Rounds = append(values.Rounds, each)
 	}

@@ -40,6 +40,7 @@ func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
 			return module.Result{}, err
 		}
 		call.Secret(host.Desired.Secrets...)
+		host.Desired = host.Desired.At(order.Target)
 		host.Desired.Downloads.PushedDir = node.DefaultState.PushedDir()
 	}
 	api := &visit.API{Order: order, Own: host, Run: options.RunID, Lost: options.Lost, Attempts: options.Attempts, Abandoned: controllerIsGone, Warn: call.Warn, Workloads: health.Workloads{}}

@@ -19,6 +19,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 // stage is what a host keeps and does not run: binaries and images to come, its record, and its backups.
@@ -42,10 +43,16 @@ func (s stage) fetch(ctx context.Context, images []string) error {
 	if err := s.system().Download(ctx); err != nil {
 		return err
 	}
-	source := s.Desired.Downloads.Source(s.Target)
-	if outdated := s.machine.Host.Outdated(source); len(outdated) > 0 {
-		if _, _, err := binaries.Stage(ctx, s.machine.StageDir(s.Target), source, outdated...); err != nil {
-			return err
+	var route []version.Version
+	for _, wants := range s.Desired.Via {
+		route = append(route, wants.Version)
+	}
+	for _, stop := range plan.KubeletStops(s.machine.Host.Program("kubelet").Version, append(route, s.Target)) {
+		source := s.Desired.At(stop).Downloads.Source(stop)
+		if outdated := s.machine.Host.Outdated(source); len(outdated) > 0 {
+			if _, _, err := binaries.Stage(ctx, s.machine.StageDir(stop), source, outdated...); err != nil {
+				return err
+			}
 		}
 	}
 	if s.Desired.Downloads.PullImages {

@@ -10,16 +10,23 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
+func readPreview(text string) (stored Preview, err error) {
+	switch err := json.Unmarshal([]byte(text), &stored); {
+	case stored.Format > previewFormat:
+		return stored, fmt.Errorf("it is in format %d, which needs a newer kuberefit", stored.Format)
+	case err != nil || stored.Format < 1 || stored.Steps == nil:
+		return stored, errors.New("it is not a file that refit_plan_file wrote")
+	}
+	return stored, nil
+}
+
 // Within returns nil when all of the preview's work lies within an approved plan, given as the text of its file.
 func (p Preview) Within(text string) error {
-	var approved Preview
-	err := json.Unmarshal([]byte(text), &approved)
-	switch {
-	case approved.Format > previewFormat:
-		return fmt.Errorf("it is in format %d, which needs a newer kuberefit", approved.Format)
-	case err != nil || approved.Format < 1 || approved.Steps == nil:
-		return errors.New("it is not a file that refit_plan_file wrote")
-	case len(p.Steps) > 0 && !p.To.IsZero() && p.To != approved.To:
+	approved, err := readPreview(text)
+	if err != nil {
+		return err
+	}
+	if len(p.Steps) > 0 && !p.To.IsZero() && p.To != approved.To {
 		return fmt.Errorf("it goes to %s, and this run would go to %s", approved.To, p.To)
 	}
 	var lacking tally

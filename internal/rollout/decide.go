@@ -25,6 +25,11 @@ type Course struct {
 	Findings []plan.Finding
 	// BackedUp names the hosts that get a new backup.
 	BackedUp []string
+	// Via has the releases on the way to To. Withheld has the settings that some of them lack, each with the last that does.
+	Via      []version.Version
+	Withheld map[string]version.Version
+	// Played counts the rounds so far.
+	Played int
 }
 
 // Decision is what follows from observing the hosts.
@@ -42,6 +47,15 @@ type Planner func(unsettled func(plan.Plan) bool) (plan.Plan, error)
 
 // Decide plans. earlier is nil after the run's first observation.
 func (r *Run) Decide(earlier *Course, planner Planner) (Decision, error) {
+	const factsAndTidying = 2
+	d, err := r.decide(earlier, planner)
+	if d.Course.Played += len(d.Rounds); d.Course.Played+factsAndTidying > plays && !d.Course.Verified {
+		d.Rounds, d.Stop = nil, fmt.Sprintf("Refused, and nothing in the cluster was changed: this run would need more than the playbook's %d plays; set kube_version to an earlier minor version first.", plays)
+	}
+	return d, err
+}
+
+func (r *Run) decide(earlier *Course, planner Planner) (Decision, error) {
 	d := Decision{Course: Course{Started: time.Now()}}
 	if earlier != nil {
 		d.Course = *earlier
@@ -62,12 +76,19 @@ func (r *Run) Decide(earlier *Course, planner Planner) (Decision, error) {
 			d.Rounds, d.Course.Planned = append(r.Rounds(repair), again), len(repair.Steps)
 		}
 		return d, nil
-	case slices.ContainsFunc(r.Members, func(m Member) bool { return m.Incomplete }):
+	case slices.ContainsFunc(r.Members, func(m Member) bool { return m.Incomplete }) || r.withhold(&d.Course):
 		d.Rounds = []Round{again}
+		if i := slices.IndexFunc(r.Members, func(m Member) bool { return m.Route != nil }); i >= 0 {
+			var err error
+			if d.Course.Via, err = r.settleRoute(r.Members[i].Route); err != nil {
+				d.Rounds, d.Stop = nil, fmt.Sprintf("Refused, and nothing in the cluster was changed: %v [%s]", err, plan.VersionCheck)
+			}
+		}
 		return d, nil
 	case d.Course.Verifies:
 		return r.verify(d, planner)
 	}
+	r.Via, d.Course.Via, d.Course.Withheld = d.Course.Via, nil, nil
 	planned, err := planner(unsettled)
 	if err != nil {
 		return d, err

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,11 +15,13 @@ const bystanders = "a controller manager or scheduler that leads may also restar
 
 func disruption(steps []plan.Step) []string {
 	var restarts, all tally
-	drained, rebooted := map[string]bool{}, map[string]string{}
+	drained, rebooted := map[string]int{}, map[string]int{}
 	for _, step := range steps {
-		drained[step.Node] = drained[step.Node] || step.Action == plan.Drain
-		if step.Action == plan.Reboot {
-			rebooted[step.Node] = "; reboot"
+		switch step.Action {
+		case plan.Drain:
+			drained[step.Node]++
+		case plan.Reboot:
+			rebooted[step.Node]++
 		}
 		for _, process := range step.Restarts {
 			restarts.add(step.Node, process)
@@ -31,9 +34,12 @@ func disruption(steps []plan.Step) []string {
 		}
 		var processes []string
 		for _, process := range counts.keys {
-			processes = append(processes, process+map[int]string{2: " (twice)", 3: " (three times)", 4: " (four times)", 5: " (five times)", 6: " (six times)"}[len(counts.nodes[process])])
+			processes = append(processes, process+times(len(counts.nodes[process])))
 		}
-		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node]] + rebooted[node]
+		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node] > 0] + times(drained[node])
+		if rebooted[node] > 0 {
+			line += "; reboot" + times(rebooted[node])
+		}
 		if node == "" {
 			line = "roll " + strings.Join(processes, ", ")
 		}
@@ -43,6 +49,16 @@ func disruption(steps []plan.Step) []string {
 		}
 	}
 	return all.lines()
+}
+
+func times(count int) string {
+	switch {
+	case count > 2:
+		return fmt.Sprintf(" (%d times)", count)
+	case count == 2:
+		return " (twice)"
+	}
+	return ""
 }
 
 // apiServerRestarts names each node whose API server restarts, once.

@@ -15,6 +15,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/rollout/leftover"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
+	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -31,6 +32,11 @@ type Member struct {
 	// Incomplete is true when it has an outage, or could not reach the API. The fields below are then not to be relied on.
 	Incomplete bool        `json:"incomplete,omitempty"`
 	Outage     plan.Outage `json:"outage"`
+
+	// Route is there when it has found that the run needs several hops. It is then incomplete.
+	Route []Waypoint `json:"route,omitempty"`
+	// Via has how far it is from each version on the way. The fields below compare it with the last.
+	Via []Comparison `json:"via,omitempty"`
 
 	Kubelet kubelet.Observation `json:"kubelet"`
 	Kernel  kernel.Observation  `json:"kernel,omitzero"`
@@ -65,6 +71,14 @@ type Member struct {
 	KeyDigest   string                `json:"key_digest,omitempty"`
 	// RefusesUntilReady is its refit_refuse_until_ready.
 	RefusesUntilReady bool `json:"refuses_until_ready,omitempty"`
+}
+
+// Comparison is how far a host is from one version.
+type Comparison struct {
+	KubeletSettings []config.Change           `json:"kubelet_settings,omitempty"`
+	ControlPlane    *controlplane.Observation `json:"control_plane,omitempty"`
+	// Rejected names the settings that its binaries do not take.
+	Rejected []string `json:"rejected,omitempty"`
 }
 
 // describe adds what only the host and its variables know to what its Node object says.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/desired/overlay"
 	"github.com/kuberefit/kuberefit/internal/rollout/leftover"
 	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
+	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
@@ -62,13 +64,24 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 	if !patient && member.APIEndpoint != "" {
 		_, err = cluster.Connect(ctx, machine.Kubeconfig, min(firstPatience, s.Timeout), member.APIEndpoint)
 	}
+	var so Course
+	if patient {
+		so = *course
+	}
+	if err == nil && v.FetchComponents && member.APIEndpoint != "" && so.Via == nil && !so.Verifies {
+		member.Route, err = findRoute(ctx, machine, s)
+	}
+	// A host that is far behind expects a route, and is compared once that is known.
+	if member.Incomplete = member.Route != nil || !patient && s.Version.Minor() > member.Program("kubelet").Version.Minor()+1; member.Incomplete && err == nil {
+		return member, desired, nil
+	}
 	var software component.Software
 	if err == nil {
 		// The last observation goes by the planned packages, since a mirror may have got others meanwhile.
-		software, err = member.observeSoftware(ctx, machine, &v, course == nil || !course.Verifies)
+		software, err = member.observeSoftware(ctx, machine, &v, so)
 	}
 	if err == nil {
-		desired.Wants, err = member.compare(ctx, machine, v)
+		err = member.compareAll(ctx, machine, v, so, &desired)
 		member.addSoftware(ctx, software, desired.Wants.Version)
 	}
 	if _, unavailable := errors.AsType[cluster.UnavailableError](err); unavailable && !patient {
@@ -77,12 +90,32 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 	return member, desired, err
 }
 
-func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v Variables) (wants inventory.Wants, err error) {
+// compareAll compares the host with each version of the route. What the last says is the member's own.
+func (m *Member) compareAll(ctx context.Context, machine *controlplane.Machine, v Variables, course Course, desired *inventory.Host) (err error) {
 	target := v.Settings.Version
 	if target.IsZero() && m.APIEndpoint == "" {
 		target = clusterVersion(ctx, machine)
 	}
-	laid, n, err := machine.Lay(ctx, overlay.Source{Variables: v.Overlay, Unresolved: v.Unresolved, Version: target}, m.APIEndpoint != "")
+	route := append(slices.Clip(course.Via), target)
+	stops := plan.KubeletStops(m.Program("kubelet").Version, route)
+	for i, hop := range route {
+		var rejected []string
+		own := v
+		own.Settings.Downloads = v.Settings.Instead(target, hop)
+		source := overlay.Source{Variables: v.Overlay, Unresolved: v.Unresolved, Version: hop, Passing: hop != target, Withheld: course.withheldAt(hop)}
+		checks := preflight.Host{KubeletStays: !slices.Contains(stops, hop) && hop != m.Program("kubelet").Version, Distant: i > 0, Rejected: &rejected}
+		if desired.Wants, err = m.compare(ctx, machine, own, source, checks); err != nil {
+			return err
+		}
+		if source.Passing {
+			m.Via, desired.Via = append(m.Via, Comparison{m.Kubelet.Changes, m.ControlPlane, rejected}), append(desired.Via, desired.Wants)
+		}
+	}
+	return nil
+}
+
+func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v Variables, source overlay.Source, checks preflight.Host) (wants inventory.Wants, err error) {
+	laid, n, err := machine.Lay(ctx, source, m.APIEndpoint != "")
 	if err != nil {
 		return wants, err
 	}
@@ -94,9 +127,9 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 	if m.Kubelet, err = kubelet.Observe(ctx, machine, laid); err != nil {
 		return wants, err
 	}
-	site, parameters := leftover.Site{Host: machine.Host, Variables: v.Leftovers, Files: os.DirFS("/"), RuntimeRelease: machine.Runtime.Release}, v.Settings.Parameters()
-	if target = laid.Wants.Version; n != nil {
-		site.Client = n.Client
+	site, parameters, target := leftover.Site{Host: machine.Host, Variables: v.Leftovers, Files: os.DirFS("/"), RuntimeRelease: machine.Runtime.Release}, v.Settings.Parameters(), laid.Wants.Version
+	if n != nil {
+		site.Client, n.Earlier = n.Client, m.ControlPlane
 		desired, err := n.FromInventory(parameters, target, laid)
 		if err != nil {
 			return wants, err
@@ -106,17 +139,27 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 			return wants, err
 		}
 	}
-	m.Findings, m.Differences = append(m.Findings, laid.Findings...), leftover.Compare(ctx, site)
+	if m.note(laid.Findings); !source.Passing {
+		m.Differences = leftover.Compare(ctx, site)
+	}
 	// The planner words those refusals. A failed download would only add to them.
-	if target.Less(m.Program("kubelet").Version) || n != nil && version.CheckUpgrade(n.StoredVersion, target) != nil {
+	if target.Less(m.Program("kubelet").Version) || n != nil && !n.Reaches(target) {
 		return laid.Wants, nil
 	}
-	found, err := preflight.Host{
-		Machine: machine, Parameters: parameters, Overlay: laid, Kubelet: m.Kubelet, ControlPlane: m.ControlPlane,
-		Source: parameters.Downloads.Source(target), StageDir: machine.StageDir(target), FetchComponents: v.FetchComponents,
-	}.Check(ctx)
-	m.Findings = append(m.Findings, found...)
+	checks.Machine, checks.Parameters, checks.Overlay, checks.Kubelet, checks.ControlPlane = machine, parameters, laid, m.Kubelet, m.ControlPlane
+	checks.Source, checks.StageDir, checks.FetchComponents = parameters.Downloads.Source(target), machine.StageDir(target), v.FetchComponents
+	found, err := checks.Check(ctx)
+	m.note(found)
 	return laid.Wants, err
+}
+
+// note keeps a finding once, however many hops share it.
+func (m *Member) note(found []plan.Finding) {
+	for _, finding := range found {
+		if !slices.Contains(m.Findings, finding) {
+			m.Findings = append(m.Findings, finding)
+		}
+	}
 }
 
 // clusterVersion is what a worker goes to with no kube_version. One that cannot ask is checked against its own.

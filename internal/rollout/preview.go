@@ -3,6 +3,7 @@ package rollout
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,7 +53,10 @@ func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 	if len(r.schedule.Order) > 1 {
 		preview.Window = new(r.schedule)
 	}
-	pending := r.pendingDrains(p)
+	pending := map[string]bool{}
+	for _, hop := range p.Hops() {
+		maps.Copy(pending, r.pendingDrains(hop))
+	}
 	preview.Avoided = slices.DeleteFunc(p.Nodes(plan.KubeletsPass), func(name string) bool { return !pending[name] })
 	members := r.byName()
 	preview.Refusing = slices.DeleteFunc(apiServerRestarts(p.Steps), func(name string) bool { return !members[name].RefusesUntilReady })

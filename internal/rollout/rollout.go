@@ -14,6 +14,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
@@ -36,6 +37,8 @@ type Run struct {
 	Limited bool
 	// Forks is how many hosts Ansible runs at once, or zero if that is not known.
 	Forks int
+	// Via has the releases on the way, with which the members have compared themselves.
+	Via []version.Version
 
 	// unmarked has each Node whose labels, taints or their record are behind the inventory.
 	unmarked     map[string]bool
@@ -69,11 +72,11 @@ func (r *Run) etcdHosts() (hosts []plan.EtcdHost) {
 	return hosts
 }
 
-// Observe reads the Nodes, asks each API server, and adds what the members have seen.
-func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.Cluster, err error) {
+// merged joins what the control-plane nodes have seen of the cluster, each in the observation that is picked. Its nodes are only those.
+func (r *Run) merged(pick func(Member) *controlplane.Observation) (observed plan.Cluster) {
 	var own []plan.Node
 	for i, member := range r.controlPlanes() {
-		seen := member.ControlPlane.Cluster
+		seen := pick(member).Cluster
 		if own = append(own, seen.Nodes...); i == 0 {
 			observed = seen
 		}
@@ -85,6 +88,31 @@ func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.C
 			}
 		}
 	}
+	observed.Nodes = own
+	return observed
+}
+
+// hops joins the members' comparisons with each version on the way.
+func (r *Run) hops() (hops []plan.Hop) {
+	for i := range r.Via {
+		seen := r.merged(func(m Member) *controlplane.Observation { return m.Via[i].ControlPlane })
+		hop := plan.Hop{Config: seen.Config, KubeletConfig: seen.KubeletConfig, Addons: seen.Addons, ControlPlanes: map[string]*plan.ControlPlane{}, KubeletSettings: map[string][]config.Change{}}
+		for _, n := range seen.Nodes {
+			hop.ControlPlanes[n.Name] = n.ControlPlane
+		}
+		for _, member := range r.Members {
+			if !member.OnlyEtcd {
+				hop.KubeletSettings[member.Name] = member.Via[i].KubeletSettings
+			}
+		}
+		hops = append(hops, hop)
+	}
+	return hops
+}
+
+// Observe reads the Nodes, asks each API server, and adds what the members have seen.
+func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.Cluster, err error) {
+	observed = r.merged(func(m Member) *controlplane.Observation { return m.ControlPlane })
 	if _, observed.Version, err = cluster.ReadKubeadmConfig(ctx, client); err != nil {
 		return observed, err
 	}
@@ -94,7 +122,7 @@ func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.C
 	defer func() {
 		r.objects = slices.SortedFunc(maps.Values(objects), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	}()
-	observed.Nodes, err = cluster.Survey(ctx, client, own, func(object *corev1.Node, n *plan.Node) error {
+	observed.Nodes, err = cluster.Survey(ctx, client, observed.Nodes, func(object *corev1.Node, n *plan.Node) error {
 		objects[n.Name] = preflight.Slim(object)
 		member, isMember := members[n.Name]
 		if !isMember {
@@ -123,11 +151,11 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	goal := plan.Goal{
-		Version: wanted, Nodes: []string{}, Waive: r.Steering.Waived(), Skip: r.Steering.SkippedPasses(),
+		Version: wanted, Via: r.Via, Nodes: []string{}, Waive: r.Steering.Waived(), Skip: r.Steering.SkippedPasses(),
 		KeepSchedulable: r.Steering.SkipsDrains(), Snapshot: r.Steering.Snapshot,
 	}
 	members := r.byName()
-	observed.Findings, observed.EtcdHosts = slices.Clone(observed.Findings), r.etcdHosts()
+	observed.Findings, observed.EtcdHosts, observed.Via = slices.Clone(observed.Findings), r.etcdHosts(), r.hops()
 	if warning := kubeadm.Untested(cmp.Or(goal.Version, observed.Version)); warning != "" {
 		observed.Findings = append(observed.Findings, plan.Finding{Check: plan.VersionCheck, Message: warning})
 	}

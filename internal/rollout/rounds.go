@@ -9,6 +9,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 // Round is a round of a plan in terms of the inventory's hosts. It is one play.
@@ -18,7 +19,12 @@ type Round struct {
 	// Visits are in order. A round that has Observes instead observes those hosts, and plans again.
 	Visits   []Visit
 	Observes []string
+	// Relayed is true when the play of the first visit's host has all the visits carried out in turn. A host may then have several.
+	Relayed bool
 }
+
+// plays is how many rounds the playbook has room for.
+const plays = 18
 
 // Visit is an order and the host that gets it.
 type Visit struct {
@@ -34,11 +40,43 @@ var titles = map[plan.Pass]string{
 }
 
 // Rounds gives each visit of the plan its host, its hooks and its prompts. It adds the writes that are no steps, and no step.
-func (r *Run) Rounds(p plan.Plan) []Round {
-	members, pending, peers, leaders := r.byName(), r.pendingDrains(p), r.Peers(), firstToLead(p.Steps)
+func (r *Run) Rounds(p plan.Plan) (rounds []Round) {
+	for i, hop := range p.Hops() {
+		rounds = append(rounds, r.roundsOf(hop, i == 0, p.To)...)
+	}
+	if len(p.Via) > 0 {
+		return relay(rounds)
+	}
+	return rounds
+}
+
+// relay joins the rounds that go one host at a time and have no hooks, since several hops would need more plays than the playbook has.
+func relay(rounds []Round) (joined []Round) {
+	for _, round := range rounds {
+		inTurn := round.Pace == plan.OneAtATime || round.Pace == plan.AllAtOnce && len(round.Visits) == 1
+		if !inTurn || slices.ContainsFunc(round.Visits, func(v Visit) bool { return len(v.Hooks) > 0 }) {
+			joined = append(joined, round)
+			continue
+		}
+		if len(joined) == 0 || !joined[len(joined)-1].Relayed {
+			joined = append(joined, Round{Pace: plan.OneAtATime, Relayed: true})
+		}
+		last := &joined[len(joined)-1]
+		last.Title, last.Visits = "Take the control plane to "+round.Visits[0].Target.String(), append(last.Visits, round.Visits...)
+	}
+	return joined
+}
+
+// roundsOf returns those of one hop. The first stages for the final version too.
+func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
+	members, pending, peers, leaders, schedule := r.byName(), r.pendingDrains(p), r.Peers(), firstToLead(p.Steps), r.schedule
+	if len(r.Via) > 0 {
+		schedule = r.scheduleOf(p)
+	}
+	marks := r.marks(pending, first)
 	shared := slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Action != plan.UploadConfig })
 	var rounds []Round
-	for _, planned := range r.withBookkeeping(p, pending) {
+	for _, planned := range r.withBookkeeping(p, first, len(marks) > 0) {
 		round := Round{Title: titles[planned.Pass], Pace: planned.Pace}
 		for _, each := range planned.Visits {
 			member, named := members[each.Node]
@@ -49,9 +87,9 @@ func (r *Run) Rounds(p plan.Plan) []Round {
 			order.Node, order.Steps = each.Node, each.Steps
 			switch planned.Pass {
 			case plan.StagePass:
-				order.Record = member.Unrecorded
+				order.Record, order.Target = member.Unrecorded, final
 			case plan.NodesPass:
-				order.Marks, order.Before = r.marks(pending), r.promptForMarks(each.Steps, members)
+				order.Marks, order.Before = marks, r.promptForMarks(each.Steps, members)
 			case plan.ControlPlanePass:
 				// A node whose own address is a shared value leaves its upload to the next.
 				order.Shared, order.Leads = shared, leaders[each.Node]
@@ -69,15 +107,17 @@ func (r *Run) Rounds(p plan.Plan) []Round {
 				order.EvictsUnmanaged = slices.Contains(r.Steering.Waived(), plan.UnmanagedPodCheck)
 				order.Drain, order.Pending, order.Hooks = member.Draining.Options(), pending[member.Name], r.hooksOf(member, each)
 			}
-			if planned.Pace == plan.Window && r.schedule.Lockstep == "" {
-				if order.Ticket = r.schedule.Tickets[member.Name]; member.Etcd != nil {
+			if planned.Pace == plan.Window && schedule.Lockstep == "" {
+				order.Ticket = schedule.Tickets[member.Name]
+				if order.Ticket.Hop = planned.Hop.String(); member.Etcd != nil {
 					order.Ticket.Claims = append(slices.Clip(order.Ticket.Claims), window.Claim{Name: "etcd's quorum", Amount: 1, Limit: 1})
 				}
 			}
 			round.Visits = append(round.Visits, Visit{member.InventoryName, order})
 		}
 		if planned.Pace == plan.Window {
-			if round.Title = "Update the workers' kubelets"; r.schedule.Lockstep != "" {
+			slices.SortStableFunc(round.Visits, func(a, b Visit) int { return a.Ticket.Rank - b.Ticket.Rank })
+			if round.Title = "Update the workers' kubelets"; schedule.Lockstep != "" {
 				round.Pace = plan.OneAtATime
 			}
 			rounds = append(rounds, r.beforeWorkers(p, peers)...)
@@ -88,7 +128,7 @@ func (r *Run) Rounds(p plan.Plan) []Round {
 }
 
 // withBookkeeping returns the plan's rounds, with a visit of no steps wherever only a record or the taint of a drain to come is to be written.
-func (r *Run) withBookkeeping(p plan.Plan, pending map[string]bool) []plan.Round {
+func (r *Run) withBookkeeping(p plan.Plan, records, marks bool) []plan.Round {
 	if p.Nodes(plan.RepairPass) != nil {
 		return p.Rounds
 	}
@@ -105,11 +145,11 @@ func (r *Run) withBookkeeping(p plan.Plan, pending map[string]bool) []plan.Round
 	}
 	stage.Visits = slices.Clone(stage.Visits)
 	for _, member := range r.Members {
-		if member.Unrecorded && !staged[member.Name] {
+		if records && member.Unrecorded && !staged[member.Name] {
 			stage.Visits = append(stage.Visits, plan.Visit{Node: member.Name})
 		}
 	}
-	if len(nodes.Visits) == 0 && len(r.marks(pending)) > 0 {
+	if len(nodes.Visits) == 0 && marks {
 		nodes.Visits = []plan.Visit{{}}
 	}
 	first := slices.DeleteFunc([]plan.Round{stage, protect, nodes}, func(round plan.Round) bool { return len(round.Visits) == 0 })
@@ -146,10 +186,13 @@ func (m Member) waits(next, then string) (before, after visit.Wait) {
 	return before, after
 }
 
-func (r *Run) marks(pending map[string]bool) map[string]nodemarks.Request {
+// marks has, after the first hop, only the taints of drains to come.
+func (r *Run) marks(pending map[string]bool, first bool) map[string]nodemarks.Request {
 	requests := map[string]nodemarks.Request{}
 	for _, member := range r.Members {
-		if r.unmarked[member.Name] || pending[member.Name] != r.placements[member.Name].pending {
+		if !first && pending[member.Name] {
+			requests[member.Name] = nodemarks.Request{SkipLabels: true, SkipTaints: true, Pending: true}
+		} else if first && (r.unmarked[member.Name] || pending[member.Name] != r.placements[member.Name].pending) {
 			requests[member.Name] = r.marksOf(member, pending[member.Name])
 		}
 	}

@@ -91,12 +91,12 @@ func (m *Member) observeEtcd(ctx context.Context, v Variables) ([]binaries.Relea
 	return host.Releases, nil
 }
 
-func (m *Member) observeSoftware(ctx context.Context, machine *controlplane.Machine, v *Variables, refresh bool) (software component.Software, err error) {
+func (m *Member) observeSoftware(ctx context.Context, machine *controlplane.Machine, v *Variables, course Course) (software component.Software, err error) {
 	releases, err := m.observeEtcd(ctx, *v)
 	if err != nil {
 		return software, err
 	}
-	if software, err = component.ObserveSoftware(ctx, machine, v.Settings.Parameters(), refresh); err != nil {
+	if software, err = component.ObserveSoftware(ctx, machine, v.Settings.Parameters(), !course.Verifies); err != nil {
 		return software, err
 	}
 	if m.Findings = append(m.Findings, v.Unresolved.Refusals(m.Name, ofNode)...); m.APIEndpoint != "" {
@@ -107,9 +107,14 @@ func (m *Member) observeSoftware(ctx context.Context, machine *controlplane.Mach
 	if target.IsZero() && v.Settings.ByController() {
 		target = clusterVersion(ctx, machine)
 	}
-	for _, program := range machine.Host.Programs {
-		if program.Version.Less(target) && program.Manager == "" {
-			files = append(files, v.Settings.Source(target).File(program.Name))
+	route := append(slices.Clip(course.Via), target)
+	stops := plan.KubeletStops(m.Program("kubelet").Version, route)
+	for _, hop := range route {
+		for _, program := range machine.Host.Programs {
+			// A control-plane node runs each hop's kubeadm.
+			if program.Version.Less(hop) && program.Manager == "" && (slices.Contains(stops, hop) || program.Name == "kubeadm" && m.APIEndpoint != "") {
+				files = append(files, v.Settings.Instead(target, hop).Source(hop).File(program.Name))
+			}
 		}
 	}
 	scratch, before := node.State(machine.Scratch()), len(m.Findings)

@@ -37,7 +37,11 @@ func (p Preview) headline() string {
 	if p.Nodes(plan.RepairPass) != nil {
 		return "The control plane needs repair. The rest is planned once it has been repaired."
 	}
-	headline := fmt.Sprintf("Kubernetes %s -> %s.", p.From, p.To)
+	route := []string{p.From.String()}
+	for _, hop := range p.Hops() {
+		route = append(route, hop.To.String())
+	}
+	headline := "Kubernetes " + strings.Join(slices.Compact(route), " -> ") + "."
 	if p.From == p.To {
 		headline = fmt.Sprintf("Kubernetes stays at %s.", p.To)
 		if slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
@@ -58,8 +62,17 @@ func (p Preview) headline() string {
 
 func (p Preview) sections() []section {
 	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(slices.Concat(disruption(p.Steps), describeLeaders(p.Steps), p.startingAPIServers()))}}
-	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass, plan.NodesPass, plan.KernelPass, plan.EtcdPatchPass, plan.EtcdServicePass, plan.EtcdPass, plan.ControlPlanePass, plan.SwitchPass, plan.RewritePass, plan.AddonsPass, plan.KubeletsPass} {
+	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass} {
 		sections = append(sections, fold(p.Steps, pass))
+	}
+	for _, hop := range p.Hops() {
+		for _, pass := range []plan.Pass{plan.NodesPass, plan.KernelPass, plan.EtcdPatchPass, plan.EtcdServicePass, plan.EtcdPass, plan.ControlPlanePass, plan.SwitchPass, plan.RewritePass, plan.AddonsPass, plan.KubeletsPass} {
+			folded := fold(hop.Steps, pass)
+			if len(p.Via) > 0 {
+				folded.title = "To " + hop.To.String() + ". " + folded.title
+			}
+			sections = append(sections, folded)
+		}
 	}
 	var drift tally
 	for _, d := range p.Drift {

@@ -22,6 +22,12 @@ type placement struct {
 
 // arrangeWorkers keeps the schedule of a plan's workers, and returns the nodes with them in its order.
 func (r *Run) arrangeWorkers(p plan.Plan, nodes []string) []string {
+	r.schedule = r.scheduleOf(p)
+	others := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return r.schedule.Tickets[name].Host != "" })
+	return append(others, r.schedule.Order...)
+}
+
+func (r *Run) scheduleOf(p plan.Plan) window.Schedule {
 	due := map[string]bool{}
 	for _, name := range p.Nodes(plan.KubeletsPass) {
 		due[name] = true
@@ -35,9 +41,7 @@ func (r *Run) arrangeWorkers(p plan.Plan, nodes []string) []string {
 			})
 		}
 	}
-	r.schedule = window.Arrange(workers)
-	others := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return r.schedule.Tickets[name].Host != "" })
-	return append(others, r.schedule.Order...)
+	return window.Arrange(workers)
 }
 
 // checkWindow warns of limits that will not be what the operator wrote.

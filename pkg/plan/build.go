@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"slices"
+
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 type planner struct {
@@ -13,18 +15,30 @@ type planner struct {
 	// others may not be changed.
 	others []Node
 	plan   Plan
+	// next is the version after the goal's, where that is only a hop.
+	next version.Version
 }
 
 // Build returns the steps from the observed cluster to the goal: none when it is already there. All API
 // servers come first, one node at a time, then the addons, then the kubelets. A cluster observed in the
-// middle of an interrupted plan gets the remainder of that plan.
+// middle of an interrupted plan gets the remainder of that plan. With [Goal.Via] that order repeats for each minor version.
 func Build(cluster Cluster, goal Goal) Plan {
 	goal.Version = cmp.Or(goal.Version, cluster.Version)
-	p := &planner{cluster: cluster, goal: goal, plan: Plan{From: cluster.Version, To: goal.Version, Steps: []Step{}}}
+	if len(goal.Via) > 0 {
+		return walk(cluster, goal)
+	}
+	return (&planner{cluster: cluster, goal: goal}).build()
+}
+
+// stopsPlanning reports whether no steps lead to the wanted version.
+func stopsPlanning(f Finding) bool { return f.Blocking && f.Check == VersionCheck }
+
+func (p *planner) build() Plan {
+	goal := p.goal
+	p.plan = Plan{From: p.cluster.Version, To: goal.Version, Steps: []Step{}}
 	p.selectNodes()
-	p.check()
-	if slices.ContainsFunc(p.plan.Findings, func(f Finding) bool { return f.Blocking && f.Check == VersionCheck }) {
-		return p.plan // No steps lead to that version.
+	if p.check(); slices.ContainsFunc(p.plan.Findings, stopsPlanning) {
+		return p.plan
 	}
 
 	complete := len(p.apiServersLeftBehind()) == 0

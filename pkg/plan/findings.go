@@ -14,7 +14,7 @@ type Check string
 
 // The checks.
 const (
-	// VersionCheck refuses downgrades and skipped minor versions.
+	// VersionCheck refuses downgrades, and minor versions that [Goal.Via] skips.
 	VersionCheck Check = "version"
 	// SkewCheck refuses to take a kubelet outside Kubernetes' skew policy.
 	SkewCheck Check = "skew"
@@ -157,7 +157,7 @@ func (p *planner) checkVersions() (ok bool) {
 func (p *planner) checkKubelets() {
 	replaced := map[string]bool{}
 	for _, node := range p.selected() {
-		replaced[node.Name] = !p.goal.ControlPlaneOnly
+		replaced[node.Name] = !p.goal.ControlPlaneOnly && p.visits(node)
 	}
 	for _, node := range p.cluster.Nodes {
 		if node.Kubelet.IsZero() {

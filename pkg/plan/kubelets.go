@@ -9,7 +9,7 @@ import (
 
 // kubelets gives each node one visit for all that may disturb its pods.
 func (p *planner) kubelets() {
-	for _, node := range p.selected() {
+	for _, node := range slices.DeleteFunc(p.selected(), func(node Node) bool { return !p.visits(node) }) {
 		var own []Step
 		var reason string
 		if !p.skips(KubeletsPass) {

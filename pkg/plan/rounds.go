@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kuberefit/kuberefit/pkg/version"
+)
 
 // Disruption is how much a step or a visit disturbs a node.
 type Disruption string
@@ -56,13 +60,15 @@ type Round struct {
 	Pass   Pass    `json:"pass"`
 	Pace   Pace    `json:"pace"`
 	Visits []Visit `json:"visits"`
+	// Hop is that of its steps.
+	Hop version.Version `json:"hop,omitzero"`
 }
 
 // add appends a step to the last visit, or opens the visit and the round that it needs.
 func (p *Plan) add(step Step, pace Pace) {
 	p.Steps = append(p.Steps, step)
-	if last := len(p.Rounds) - 1; last < 0 || p.Rounds[last].Pass != step.Pass || p.Rounds[last].Pace != pace {
-		p.Rounds = append(p.Rounds, Round{Pass: step.Pass, Pace: pace})
+	if last := len(p.Rounds) - 1; last < 0 || p.Rounds[last].Pass != step.Pass || p.Rounds[last].Pace != pace || p.Rounds[last].Hop != step.Hop {
+		p.Rounds = append(p.Rounds, Round{Pass: step.Pass, Pace: pace, Hop: step.Hop})
 	}
 	round, node := &p.Rounds[len(p.Rounds)-1], step.Node
 	if step.Pass == NodesPass {

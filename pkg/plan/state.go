@@ -24,6 +24,8 @@ type Cluster struct {
 	EtcdHosts []EtcdHost `json:"etcd_hosts,omitempty"`
 	// Findings are what observation itself found. They join the plan's, and [Goal.Waive] applies to them.
 	Findings []Finding `json:"findings,omitempty"`
+	// Via has one for each of [Goal.Via]. Without it the hops change only images, and settings arrive with the last.
+	Via []Hop `json:"via,omitempty"`
 }
 
 // Addon is kube-proxy or a part of cluster DNS.
@@ -204,6 +206,9 @@ type StaticPod struct {
 // Goal is the desired state and the limits on reaching it. The zero value keeps the version.
 type Goal struct {
 	Version version.Version
+	// Via has a release of each minor version between the cluster's and Version, in order.
+	// It may begin with the cluster's own, to which the nodes that lag are then brought first.
+	Via []version.Version
 	// Nodes are the ones that may be changed, in the preferred order. Nil means all.
 	Nodes []string
 	// ControlPlaneOnly leaves staging, programs and kubelets to the caller.

@@ -1,14 +1,13 @@
 package plan
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-// Pass is a part of a run. Every step of one pass ends before the next pass starts.
+// Pass is a part of a run. Within a hop, every step of one pass ends before the next pass starts.
 type Pass string
 
 // The passes, in order.
@@ -88,9 +87,11 @@ type Step struct {
 	Downloads []Download `json:"downloads,omitempty"`
 	// Restarts names the processes that the step stops and starts.
 	Restarts []string `json:"restarts,omitempty"`
+	// Hop is the version that it leads to, in a plan with [Plan.Via]. Staging and the snapshot serve all, and have none.
+	Hop version.Version `json:"hop,omitzero"`
 }
 
-// String names the step, uniquely within a plan: "cp1: restart kube-apiserver".
+// String names the step, uniquely within a hop: "cp1: restart kube-apiserver".
 func (s Step) String() string {
 	name := strings.TrimSpace(string(s.Action) + " " + s.Subject)
 	if s.Node == "" {
@@ -101,9 +102,11 @@ func (s Step) String() string {
 
 // Plan is the remaining work. It must not be carried out unless [Plan.Err] is nil.
 type Plan struct {
-	From  version.Version `json:"from"`
-	To    version.Version `json:"to"`
-	Steps []Step          `json:"steps"`
+	From version.Version `json:"from"`
+	To   version.Version `json:"to"`
+	// Via is the goal's.
+	Via   []version.Version `json:"via,omitempty"`
+	Steps []Step            `json:"steps"`
 	// Rounds holds the same steps, as they are carried out.
 	Rounds   []Round   `json:"rounds,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
@@ -112,10 +115,11 @@ type Plan struct {
 // Nodes returns the nodes that have work in a pass, in the order in which they must take their turn.
 func (p Plan) Nodes(pass Pass) []string {
 	var nodes []string
+	listed := map[string]bool{"": true}
 	for _, step := range p.Steps {
-		if step.Pass == pass && step.Node != "" {
-			nodes = append(nodes, step.Node)
+		if step.Pass == pass && !listed[step.Node] {
+			nodes, listed[step.Node] = append(nodes, step.Node), true
 		}
 	}
-	return slices.Compact(nodes)
+	return nodes
 }

@@ -30,10 +30,10 @@ var tidying = []Action{RenewExpired, Start, Stage, SnapshotEtcd, SnapshotRaft, C
 // Beyond returns what the remaining steps would change or disturb that the planned ones do not. It returns nothing for
 // what an interruption leaves of a plan, even where another node now goes first. Two secrets cannot be told apart.
 func Beyond(remaining, planned []Step) []Excess {
-	byName, restarted := map[string]Step{}, map[[2]string]bool{}
+	byName, restarted := map[string][]config.Change{}, map[[2]string]bool{}
 	for _, step := range planned {
 		for _, name := range step.standsFor() {
-			byName[name] = step
+			byName[name] = append(byName[name], step.Changes...)
 		}
 		for _, process := range step.Restarts {
 			restarted[[2]string{step.Node, process}] = true
@@ -41,7 +41,7 @@ func Beyond(remaining, planned []Step) []Excess {
 	}
 	var excesses []Excess
 	for _, step := range remaining {
-		twin, found := byName[step.standsFor()[0]]
+		permitted, found := byName[step.standsFor()[0]]
 		onlyRestarts := len(step.Changes) == 0 && slices.Contains([]Action{Restart, RestartKubelet, UpdateAddon, UpdateRuntime}, step.Action)
 		unplanned := slices.DeleteFunc(slices.Clone(step.Restarts), func(process string) bool { return restarted[[2]string{step.Node, process}] })
 		switch {
@@ -52,7 +52,7 @@ func Beyond(remaining, planned []Step) []Excess {
 			excesses = append(excesses, Excess{step, "it restarts " + strings.Join(unplanned, ", ")})
 		default:
 			for _, change := range step.Changes {
-				if !slices.ContainsFunc(twin.Changes, func(planned config.Change) bool { return covers(planned, change) }) {
+				if !slices.ContainsFunc(permitted, func(planned config.Change) bool { return covers(planned, change) }) {
 					excesses = append(excesses, Excess{step, change.String()})
 				}
 			}

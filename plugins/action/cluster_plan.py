@@ -6,7 +6,6 @@ import base64
 import json
 import os
 from pathlib import Path
-from typing import Any
 
 from ansible.errors import AnsibleActionFail
 
@@ -74,20 +73,26 @@ class ActionModule(Launcher):
         return answer | {"summary": answer["summary"] or []}
 
     def _add_round(self, planned: Record, tasks: str) -> None:
-        visits: list[dict[str, Any]] = planned.get("visits", [])
-        hosts, in_turn = [visit["host"] for visit in visits], planned["pace"] == "one-at-a-time"
-        for rank, visit in enumerate(visits):
+        visits: dict[str, Record] = {}
+        for each in planned.get("visits", []):
+            # In a relayed round the first host's play makes every host's calls.
+            player = next(iter(visits), each["host"]) if planned.get("relayed") else each["host"]
+            visit = visits.setdefault(player, {"orders": [], "calls": []})
+            own = {"host": each["host"], "order": len(visit["orders"])}
+            visit["calls"] += [call | own for call in json.loads(base64.b64decode(each["calls"]))]
+            visit["orders"].append(each["order"])
+        hosts, in_turn = list(visits), planned["pace"] == "one-at-a-time"
+        for rank, (host, visit) in enumerate(visits.items()):
             progress = {
-                "order": visit["order"],
-                "calls": json.loads(base64.b64decode(visit["calls"])),
                 "api": self._task.delegate_to,
                 "rank": rank,
                 "after": hosts[rank - 1] if in_turn and rank else "",
                 "alone": in_turn or len(visits) == 1,
+                "name": planned["title"] if planned.get("relayed") else "",
                 "next": 0,
                 "done": [],
             }
-            state.write(progress, "visit", len(self._run["rounds"]), visit["host"])
+            state.write(visit | progress, "visit", len(self._run["rounds"]), host)
         shown = {"title": planned["title"], "pace": planned["pace"], "hosts": hosts or planned["observes"]}
         self._run["rounds"].append(shown | {"tasks": tasks, "visits": bool(visits)})
 

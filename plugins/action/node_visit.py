@@ -25,11 +25,10 @@ class ActionModule(Launcher):
             state.write(run | {"stop": f"{host} could not be observed; the task above says why. Run again."}, "run")
             return {}
         options = {
-            "order": visit["order"],
+            "order": visit["orders"][0],
             "run_id": run.get("id"),
             "lost": sorted(set(own["ansible_play_hosts_all"]) - set(own["ansible_play_hosts"])),
             "attempts": visit.get("attempts", 0),
-            "workloads": visit.get("workloads"),
         }
         if self._task.delegate_to != host:
             self._share_connections(run.get("id"), visit["rank"])
@@ -45,14 +44,16 @@ class ActionModule(Launcher):
         call = visit["calls"][index]
         visit |= {"begun": True, "interlude": {}}
         state.write(visit, "visit", number, host)
-        sealed = {} if call["delegated"] else state.read("host", host)["sealed"]
+        same_order = index > 0 and visit["calls"][index - 1]["order"] == call["order"]
+        options |= {"order": visit["orders"][call["order"]], "workloads": visit["workloads"] if same_order else None}
+        sealed = {} if call["delegated"] else state.read("host", call["host"])["sealed"]
         answer = self._reach_within(call.get("patience", 0), options | sealed | {"parts": call["parts"]})
 
         visit["done"] += answer.pop("done", None) or []
         visit["workloads"] = answer.pop("workloads", options["workloads"])
         waiting, visit["stopped"] = answer.pop("waiting", False), answer.pop("stopped", False)
         if answer.pop("away", False) and not call["delegated"]:
-            state.write({"unreachable": True}, "host", host)
+            state.write({"unreachable": True}, "host", call["host"])
         if waiting:
             visit |= {"attempts": options["attempts"] + 1, "interlude": {"prompt": "", "hooks": []}}
         elif not answer.get("failed") and not visit["stopped"]:

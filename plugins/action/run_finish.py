@@ -10,7 +10,7 @@ class ActionModule(Launcher):
     def act(self) -> Result:
         run, answer = state.read("run"), dict[str, object]()
         visits = list(state.visits(enumerate(run["rounds"])))
-        broken = sorted({host for host, visit in visits if state.is_broken(visit)})
+        broken = state.broken(run)
         state.clear()
         if visits and run["course"]:
             done = [step for _, visit in visits for step in visit["done"]]

@@ -66,11 +66,12 @@ def calls(number: int, host: str) -> Record:
     visit, due = state.read("visit", number, host), []
     if not visit["after"] or state.is_done(state.read("visit", number, visit["after"])):
         for index, call in list(enumerate(visit["calls"]))[visit["next"] :]:
-            due.append({"index": index, "title": call["title"], "host": visit["api"] if call["delegated"] else host})
+            target = visit["api"] if call["delegated"] else call["host"]
+            due.append({"index": index, "title": call["title"], "host": target})
             if call.get("prompt") or call.get("hooks"):
                 break
     name = f"Update {host} - {'; '.join(call['title'] for call in due)}" if due else f"Leave {host} as it is"
-    return {"due": due, "name": name if visit["alone"] else "Update the host"}
+    return {"due": due, "name": visit["name"] or (name if visit["alone"] else "Update the host")}
 
 
 def api_hosts(candidates: list[str]) -> list[str]:
@@ -83,6 +84,6 @@ def finishers() -> list[str]:
     run = state.read("run")
     if not run.get("stop") and not run.get("rounds"):
         return ["!all"]
-    broken = [host for host, visit in state.visits(enumerate(run["rounds"])) if state.is_broken(visit)]
+    broken = state.broken(run)
     sound = next((host for host in run["hosts"] if host not in broken and state.read("host", host)), None)
     return [*broken, sound] if sound else broken or ["!all"]

@@ -53,9 +53,10 @@ def is_done(visit: Record) -> bool:
     return bool(visit["next"] == len(visit["calls"]))
 
 
-def is_broken(visit: Record) -> bool:
-    """Once its round is over, this also holds for a host that Ansible lost in a hook."""
-    return bool(visit.get("begun")) and not is_done(visit) and not visit.get("stopped")
+def broken(run: Record) -> list[str]:
+    """Returns the hosts that have failed. Once a round is over, those that Ansible lost in a hook are among them."""
+    begun = (visit for _, visit in visits(enumerate(run["rounds"])) if visit.get("begun") and not visit.get("stopped"))
+    return sorted({visit["calls"][visit["next"]]["host"] for visit in begun if not is_done(visit)})
 
 
 def api_host(candidates: Iterable[str]) -> str:

@@ -53,3 +53,18 @@ func TestMatrix(t *testing.T) {
 	}
 	c.assertNothingToDo()
 }
+
+func TestMatrixInOneRun(t *testing.T) {
+	last := hops[len(hops)-1]
+	spec := lab.Spec{Layout: lab.Kubespray, Workers: 2, From: "1.29.4", To: last.kubernetes, ExtraEtcd: []string{"3.5.32", "3.6.11", last.etcd}}
+	for _, hop := range hops[:len(hops)-1] {
+		spec.Via = append(spec.Via, hop.kubernetes)
+	}
+	c := start(t, spec)
+	c.set(vars{
+		"kube_version": last.kubernetes, "refit_via": spec.Via, "etcd_version": last.etcd, "kube_apiserver_node_port_range": portRange, "dns_mode": "coredns",
+		"kubelet_fail_cgroup_v1": false, "kubeadm_ignore_preflight_errors": []string{"SystemVerification"},
+	})
+	c.walk(3)
+	assert.Contains(t, c.runningVersion("cp1", lab.Etcd), "etcd Version: "+last.etcd)
+}

@@ -16,7 +16,7 @@ type Report struct {
 	MaxAPIServersDown int
 	// Outages lists each period in which the same API servers were not ready.
 	Outages []Outage
-	// Skews lists each period in which a running kubelet was newer than an API server.
+	// Skews lists each period in which a running kubelet was newer than an API server, or more than three minor versions older.
 	Skews []Skew
 	// Evictions lists the pods that were evicted. Before 1.26 they cannot be told from deleted ones.
 	Evictions []Eviction
@@ -43,7 +43,7 @@ type Outage struct {
 	Reasons map[string]string
 }
 
-// Skew is a period in which a kubelet was newer than an API server.
+// Skew is a period in which a kubelet was newer than an API server, or more than three minor versions older.
 type Skew struct {
 	// Until is zero if the skew outlasted the watch.
 	From, Until                     time.Time

@@ -124,7 +124,7 @@ func findSkews(lives []*life) []Skew {
 			replaced = rest[next].At
 		}
 		for _, kubelet := range lives {
-			if kubelet.Program != Kubelet || kubelet.version == nil || !kubelet.version.GreaterThan(server.version) {
+			if kubelet.Program != Kubelet || kubelet.version == nil || !kubelet.version.GreaterThan(server.version) && server.version.Minor() <= kubelet.version.Minor()+allowedLag {
 				continue
 			}
 			from, until := server.At, replaced
@@ -141,3 +141,6 @@ func findSkews(lives []*life) []Skew {
 	}
 	return skews
 }
+
+// allowedLag is how many minor versions a kubelet may be behind an API server.
+const allowedLag = 3

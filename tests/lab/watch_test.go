@@ -36,6 +36,7 @@ func TestFindSkews(t *testing.T) {
 		want  []Skew
 	}{
 		"kubelet last":           {[]*life{oldServer, ran("w1", Kubelet, "1.33.4", 1, 30), newServer, ran("w1", Kubelet, "1.34.3", 31, 0)}, nil},
+		"kubelet left behind":    {[]*life{oldServer, ran("w1", Kubelet, "1.30.3", 1, 30), newServer}, []Skew{{at(20), at(30), "w1", "1.30.3", "cp1", "1.34.3"}}},
 		"kubelet first":          {[]*life{oldServer, ran("w1", Kubelet, "1.34.3", 5, 0), newServer}, skew(5, 20)},
 		"kubelet during the gap": {[]*life{oldServer, ran("w1", Kubelet, "1.34.3", 15, 0), newServer}, skew(15, 20)},
 		"kubelet rolled back":    {[]*life{oldServer, ran("w1", Kubelet, "1.34.3", 5, 7)}, skew(5, 7)},

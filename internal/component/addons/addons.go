@@ -43,6 +43,8 @@ type Manager struct {
 	Gate *health.Gate
 	// Software names the images of what Kubespray has installed.
 	Software inventory.Software
+	// OnlyProxy leaves cluster DNS, which follows no version of Kubernetes, to a later hop.
+	OnlyProxy bool
 }
 
 // Observe returns the addons that it can update, with what must change in each.
@@ -55,6 +57,9 @@ func (m *Manager) Observe(ctx context.Context) ([]plan.Addon, error) {
 		}
 		if addon != nil {
 			owned = append(owned, *addon)
+		}
+		if m.OnlyProxy {
+			return owned, nil
 		}
 	}
 	for _, workload := range dnsWorkloads {

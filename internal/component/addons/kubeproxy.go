@@ -10,8 +10,10 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
+	"github.com/kuberefit/kuberefit/internal/host/cri"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 const (
@@ -116,4 +118,11 @@ func ProxyPod(ctx context.Context, client *kube.Client, node string) (string, er
 		return "", cmp.Or(err, fmt.Errorf("it does not run on %s", node))
 	}
 	return pods[0].Name, err
+}
+
+// ProxyVersion returns that of kube-proxy's image, or zero if there is none to tell.
+func ProxyVersion(ctx context.Context, client *kube.Client) (version.Version, error) {
+	var live appsv1.DaemonSet
+	_, err := cluster.Find(ctx, client, proxyPath, &live)
+	return cri.TagVersion(imageOf(live.Spec.Template.Spec, KubeProxy)), err
 }

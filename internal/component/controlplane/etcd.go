@@ -14,13 +14,13 @@ import (
 )
 
 // observeEtcdPrerequisites finds what the member needs before its next minor version.
-func (n *Node) observeEtcdPrerequisites(d *Desired, state *plan.ControlPlane) {
+func (n *Node) observeEtcdPrerequisites(d *Desired, state *plan.ControlPlane, member *staticpod.Manifest) {
 	if state.Etcd.IsZero() || state.EtcdTarget.Minor() != state.Etcd.Minor()+1 || slices.Contains(d.parameters.Waive, plan.EtcdCheck) {
 		return
 	}
 	if floor := plan.EtcdPrerequisite(state.EtcdTarget); state.Etcd.Less(floor) {
 		// etcd publishes each release under both spellings, v3.5.32 and 3.5.32-0.
-		image := n.Present[staticpod.Etcd].Image()
+		image := member.Image()
 		repository, _, _ := strings.Cut(image, ":"+cri.Tag(image))
 		tag := floor.Bare() + "-0"
 		if strings.HasPrefix(cri.Tag(image), "v") {

@@ -39,7 +39,7 @@ func (n *Node) findHandEdits(ctx context.Context, d *Desired, state *plan.Contro
 	anySuspect := slices.ContainsFunc(state.StaticPods, func(pod plan.StaticPod) bool {
 		return slices.ContainsFunc(pod.Changes, func(change config.Change) bool { return suspect(pod, change) })
 	})
-	if !anySuspect {
+	if !anySuspect || n.Earlier != nil { // The first hop has found them.
 		return nil
 	}
 	baseline, err := n.baseline(ctx, d)
@@ -75,10 +75,7 @@ func (n *Node) earlierKubeadm(ctx context.Context, d *Desired, running version.V
 	if installed := n.Host.Program("kubeadm"); installed.Version.Minor() == running.Minor() {
 		return installed.Path
 	}
-	// An address or a checksum that the inventory spells out is the new version's.
-	downloads := d.parameters.Downloads
-	downloads.KubeadmURL, downloads.KubeadmChecksum = strings.ReplaceAll(downloads.KubeadmURL, d.Upgrade.Version.Bare(), running.Bare()), ""
-	path, err := n.Host.KubeadmAt(ctx, downloads.Source(running), n.StageDir(running))
+	path, err := n.Host.KubeadmAt(ctx, d.parameters.Downloads.Instead(d.Upgrade.Version, running).Source(running), n.StageDir(running))
 	if err != nil {
 		n.Warn("%s: without kubeadm %s, edits made directly in the manifests cannot be told from the new version's changes, so both are refused: %v", n.Host.Name, running, err)
 		return ""

@@ -28,11 +28,19 @@ func (m *Machine) Lay(ctx context.Context, source overlay.Source, whole bool) (l
 	return laid, n, err
 }
 
+// Reaches reports whether the control plane may go to a version, from where it is or from where the hop before leaves it.
+func (n *Node) Reaches(target version.Version) bool {
+	if n.Earlier != nil {
+		return n.Earlier.rendered != nil
+	}
+	return version.CheckUpgrade(n.StoredVersion, target) == nil
+}
+
 // ObserveWithKubeadm fetches the kubeadm of the wanted version, unless it is installed, and compares.
 func (n *Node) ObserveWithKubeadm(ctx context.Context, d *Desired) (*Observation, error) {
 	target := d.Upgrade.Version
 	// The planner words that refusal. A failed download would only hide it.
-	if version.CheckUpgrade(n.StoredVersion, target) != nil && !slices.Contains(d.parameters.Waive, plan.VersionCheck) {
+	if !n.Reaches(target) && !slices.Contains(d.parameters.Waive, plan.VersionCheck) {
 		return n.ObserveVersions(), nil
 	}
 	path, err := n.Host.KubeadmAt(ctx, d.parameters.Downloads.Source(target), n.StageDir(target))

@@ -150,11 +150,14 @@ func (m *Machine) Kubeadm(ctx context.Context, path string, stored *config.Docum
 
 // Render returns the manifests that this node should have. etcd keeps its peers, and never goes back a version.
 func (m *Machine) Render(ctx context.Context, tool *kubeadm.Tool, local config.File) (staticpod.Set, error) {
+	return m.render(ctx, tool, local, m.Present[staticpod.Etcd])
+}
+
+func (m *Machine) render(ctx context.Context, tool *kubeadm.Tool, local config.File, etcd *staticpod.Manifest) (staticpod.Set, error) {
 	rendered, err := renderPatched(ctx, tool, local)
 	if err != nil {
 		return nil, err
 	}
-	etcd := m.Present[staticpod.Etcd]
 	if etcd == nil || rendered[staticpod.Etcd] == nil {
 		return rendered, nil
 	}

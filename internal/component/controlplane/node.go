@@ -21,6 +21,8 @@ type Node struct {
 	StoredVersion version.Version
 	// Tool is the kubeadm of the wanted version, set by [Node.UseKubeadm].
 	Tool *kubeadm.Tool
+	// Earlier is the comparison with the hop before, while one that is still to come is observed.
+	Earlier *Observation
 }
 
 // Connect waits for an API server and reads the stored configuration.

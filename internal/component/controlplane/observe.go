@@ -84,7 +84,7 @@ func (n *Node) Observe(ctx context.Context, d *Desired) (*Observation, error) {
 
 // Addons returns the manager of the addons for a desired state.
 func (n *Node) Addons(d *Desired) *addons.Manager {
-	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, Proxy: d.proxy, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn, Node: n.Host.Name, Gate: n.Gate, Software: d.parameters.Software}
+	return &addons.Manager{Client: n.Client, Tool: n.Tool, Config: d.Local, Proxy: d.proxy, SkipPhases: d.Upgrade.SkipPhases, Timeout: n.Timeout, Warn: n.Warn, Node: n.Host.Name, Gate: n.Gate, Software: d.parameters.Software, OnlyProxy: d.overlay != nil && d.overlay.Wants.Passing}
 }
 
 // immutable lists the settings that a running cluster cannot follow.
@@ -128,13 +128,17 @@ func (n *Node) observeConfig(ctx context.Context, d *Desired, o *Observation) er
 
 func (n *Node) observePods(ctx context.Context, d *Desired, o *Observation) (err error) {
 	state := o.Cluster.Nodes[0].ControlPlane
-	if o.rendered, err = n.Render(ctx, n.Tool, d.Local); err == nil {
+	etcd := n.Present[staticpod.Etcd]
+	if n.Earlier != nil {
+		etcd = n.Earlier.rendered[staticpod.Etcd]
+	}
+	if o.rendered, err = n.render(ctx, n.Tool, d.Local, etcd); err == nil {
 		err = checkPinnedImages(ctx, n.Tool, d.Local, n.Present, o.rendered, n.StoredVersion, d.Upgrade.Version)
 	}
 	if err != nil {
 		return d.namePatches(err)
 	}
-	if etcd := n.Present[staticpod.Etcd]; etcd == nil {
+	if etcd == nil {
 		delete(o.rendered, staticpod.Etcd) // Adding a member is a join.
 	} else {
 		if !d.UpgradeEtcd || o.rendered[staticpod.Etcd] == nil {
@@ -143,7 +147,7 @@ func (n *Node) observePods(ctx context.Context, d *Desired, o *Observation) (err
 		state.Etcd, state.EtcdTarget = etcd.Version(), o.rendered[staticpod.Etcd].Version()
 	}
 	if d.overlay != nil {
-		n.observeEtcdPrerequisites(d, state)
+		n.observeEtcdPrerequisites(d, state, etcd)
 		if err := n.holdBack(ctx, d, o); err != nil {
 			return err
 		}

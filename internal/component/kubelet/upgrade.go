@@ -31,6 +31,8 @@ type Upgrader struct {
 
 	client *kube.Client
 	target version.Version
+	// passing is true when more versions follow the target, and are staged.
+	passing bool
 	// edit is what was planned for the kubelet's files, and written holds what has been done to them.
 	edit    *overlay.KubeletEdit
 	written hostfs.Batch
@@ -41,7 +43,7 @@ type Upgrader struct {
 // Plan returns the steps that bring the node to the goal's version, with the drain that they need, and among them those of its system.
 func (u *Upgrader) Plan(ctx context.Context, o *overlay.Overlay, goal plan.Goal, system plan.System) ([]plan.Step, error) {
 	target := goal.Version
-	u.target, u.written.BackUp = target, u.State.BackUp
+	u.target, u.passing, u.written.BackUp = target, o.Wants.Passing, u.State.BackUp
 	settings, err := Observe(ctx, u.Machine, o)
 	if err != nil {
 		return nil, err
@@ -119,7 +121,7 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 	if !installs {
 		return steps, nil
 	}
-	if err := binaries.Install(ctx, dir, source, u.Host.Programs...); err != nil {
+	if err := binaries.Install(ctx, dir, source, u.Host.Programs...); err != nil || u.passing {
 		return steps, err
 	}
 	return steps, u.State.ClearStage()

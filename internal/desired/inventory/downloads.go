@@ -95,3 +95,23 @@ func (s Downloads) proxy() binaries.Proxy {
 	}
 	return proxy
 }
+
+// Instead adapts an address or a checksum that the inventory spells out, and that is therefore for one version, to another.
+func (s Downloads) Instead(spelled, other version.Version) Downloads {
+	if spelled != other {
+		respell := strings.NewReplacer(spelled.Bare(), other.Bare()).Replace
+		s.KubeadmURL, s.KubeletURL, s.KubectlURL = respell(s.KubeadmURL), respell(s.KubeletURL), respell(s.KubectlURL)
+		s.KubeadmChecksum, s.KubeletChecksum, s.KubectlChecksum = "", "", ""
+	}
+	return s
+}
+
+// Newest returns the latest release of a minor version that has a checksum, or zero.
+func (t ChecksumTable) Newest(minor int) (newest version.Version) {
+	for text := range t[runtime.GOARCH] {
+		if v, err := version.Parse(text); err == nil && v.Minor() == minor && newest.Less(v) && t.find(v) != "" {
+			newest = v
+		}
+	}
+	return newest
+}

@@ -82,6 +82,9 @@ func (o Overlay) Apply(site Site, unresolved Unresolved) (*Outcome, error) {
 }
 
 func (b *builder) merge(doc Doc, present any) {
+	if len(b.site.Withheld) > 0 && doc.File() == "" {
+		b.withhold(doc, present)
+	}
 	wants := b.wants[doc]
 	if doc.Shared() {
 		wants = b.keepOtherHostsValues(doc, wants)

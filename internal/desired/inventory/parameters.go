@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 // Parameters say how a host's steps are carried out. Only Software can add a step.
@@ -32,8 +33,20 @@ func (s Settings) Parameters() Parameters {
 type Host struct {
 	Parameters
 	Wants Wants
+	// Via has what is wanted at each version on the way to that.
+	Via []Wants
 	// OnlyEtcd is true on a host that is no node.
 	OnlyEtcd bool
 	// Secrets are those among its variables, which no message may show.
 	Secrets []string
+}
+
+// At returns the desired state for one hop.
+func (h Host) At(hop version.Version) Host {
+	for _, wants := range h.Via {
+		if wants.Version == hop {
+			h.Downloads, h.Wants = h.Downloads.Instead(h.Wants.Version, hop), wants
+		}
+	}
+	return h
 }

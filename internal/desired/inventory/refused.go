@@ -21,7 +21,7 @@ func refusePodSecurityPolicy(b *builder) {
 }
 
 func refuseOtherKubeadm(b *builder) {
-	if !b.site.Downloads {
+	if !b.site.Downloads || b.site.Passing {
 		return
 	}
 	if wanted, err := version.Parse(b.text("kubeadm_version")); err == nil && wanted != b.site.Version {

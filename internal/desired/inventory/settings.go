@@ -20,7 +20,9 @@ const DefaultTimeout = 5 * time.Minute
 // Settings are the variables that steer a run, as opposed to those of the [Overlay], which describe the cluster.
 type Settings struct {
 	Version version.Version `json:"kube_version"`
-	BinDir  string          `json:"bin_dir"`
+	// Via names the releases on the way to it.
+	Via    []version.Version `json:"refit_via"`
+	BinDir string            `json:"bin_dir"`
 
 	Downloads
 	Software

@@ -55,6 +55,9 @@ type Record map[Doc][]merge.Entry
 
 // Site is what a node and its cluster hold now.
 type Site struct {
+	// Passing is true when the version is one on the way to kube_version, and Withheld then names the settings that it lacks.
+	Passing  bool
+	Withheld []string
 	// Kubespray is true on a node in Kubespray's layout.
 	Kubespray bool
 	// Version is the wanted one.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/url"
@@ -50,13 +51,19 @@ func pinEtcd(b *builder) {
 	}).(version.Version)
 	tag := at(Cluster, "etcd.local.imageTag")
 	value := b.presentText(tag)
-	name := "etcd_version"
-	switch given := b.text("etcd_image_tag"); {
+	name, given, present := "etcd_version", b.text("etcd_image_tag"), cri.TagVersion("etcd:"+value)
+	if given != "" {
+		name, wanted = "etcd_image_tag", cri.TagVersion("etcd:"+given)
+	}
+	if between := etcdOnTheWay(b.site.Version, present, wanted); b.site.Passing && between != wanted {
+		given, wanted = "", cmp.Or(between, present)
+	}
+	switch {
 	case given != "":
-		name, value = "etcd_image_tag", given
+		value = given
 	case wanted.IsZero():
 		return
-	case cri.TagVersion("etcd:"+value) == wanted:
+	case present == wanted:
 	case strings.HasPrefix(value, "v"): // etcd's own images are tagged v3.5.26, and Kubernetes' 3.5.26-0.
 		value = wanted.String()
 	default:

@@ -22,6 +22,8 @@ type Wants struct {
 	// Pruned is refit_prune, which may name an earlier issuer or audience of tokens.
 	Pruned []string `json:"pruned,omitempty"`
 	Hold   bool     `json:"hold,omitempty"`
+	// Passing is true when the version is one on the way to kube_version.
+	Passing bool `json:"passing,omitempty"`
 }
 
 // UnmarshalJSON keeps the spelling of numbers, as [Overlay] does.
@@ -53,7 +55,7 @@ func (w Wants) Apply(site Site) (*Outcome, error) {
 }
 
 func (b *builder) resolved() Wants {
-	wants := Wants{Documents: map[Doc][]merge.Want{}, Version: b.site.Version, Identity: b.identity, PatchesDir: b.outcome.PatchesDir, Hold: b.hold}
+	wants := Wants{Documents: map[Doc][]merge.Want{}, Version: b.site.Version, Identity: b.identity, PatchesDir: b.outcome.PatchesDir, Hold: b.hold, Passing: b.site.Passing}
 	wants.Kernel, wants.Pruned = b.outcome.Kernel, b.texts(pruneVariable)
 	for doc := range b.outcome.Documents {
 		wants.Documents[doc] = b.wants[doc]

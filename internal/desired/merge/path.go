@@ -50,6 +50,14 @@ func (p Path) First() Path { return p.step(firstStep, "") }
 // Join returns the path of a place inside p.
 func (p Path) Join(inner Path) Path { return slices.Concat(p, inner) }
 
+// Last returns the name by which the last step selects.
+func (p Path) Last() string {
+	if len(p) == 0 {
+		return ""
+	}
+	return p[len(p)-1][1:]
+}
+
 // Within reports whether p is outer or a place inside it.
 func (p Path) Within(outer Path) bool {
 	return len(p) >= len(outer) && slices.Equal(p[:len(outer)], outer)

@@ -33,6 +33,9 @@ type Source struct {
 	Wants *inventory.Wants
 	// Version is the wanted one. Zero keeps the cluster's.
 	Version version.Version
+	// Passing and Withheld are those of [inventory.Site].
+	Passing  bool
+	Withheld []string
 	// Client reaches the cluster from a control-plane node. Without one, only the kubelet's settings are covered.
 	Client *kube.Client
 }
@@ -55,7 +58,7 @@ type Overlay struct {
 func Load(ctx context.Context, source Source) (*Overlay, error) {
 	o := &Overlay{source: source, site: inventory.Site{
 		Kubespray: source.Host.KubesprayLayout(), Name: source.Host.Name, Version: source.Version, RuntimeSocket: source.Host.CRISocket,
-		Documents: map[inventory.Doc]any{}, Files: os.DirFS("/"),
+		Documents: map[inventory.Doc]any{}, Files: os.DirFS("/"), Passing: source.Passing, Withheld: source.Withheld,
 	}}
 	o.site.Address, o.site.Port, _ = net.SplitHostPort(source.Host.APIEndpoint) // A worker has neither.
 	o.site.ServiceRanges = func() (string, error) { return o.serviceRanges(ctx) }

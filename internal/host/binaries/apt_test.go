@@ -76,6 +76,7 @@ func TestAptUpgradesOnePackageAtATime(t *testing.T) {
 	sandboxed(t, aptTools, func(t *testing.T) {
 		server, kubeadm, kubelet := aptNode(t)
 		assert.Equal(t, Program{Name: "kubeadm", Path: "/usr/bin/kubeadm", Version: version.MustParse("1.33.4"), Manager: "dpkg", Package: "kubeadm"}, kubeadm)
+		assertNewestPackage(t, kubeadm)
 		writeFile(t, "/etc/default/kubelet", "edited")
 		writeFile(t, "/etc/apt/sources.list", "deb "+server.URL+"/broken stable main\n")
 		writeFile(t, "/etc/apt/apt.conf.d/stamp", `APT::Update::Pre-Invoke {"touch /var/stamp";}; APT::Update::Post-Invoke {"touch /var/stamp";};`)

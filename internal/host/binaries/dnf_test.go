@@ -87,6 +87,7 @@ func TestDnfUpgradesOnePackageAtATime(t *testing.T) {
 		loose, err := Inspect(t.Context(), "kubelet", writeProgram(t, "/tmp/kubelet", newKubelet))
 		require.NoError(t, err)
 		assert.Empty(t, loose.Manager)
+		assertNewestPackage(t, kubeadm)
 		writeFile(t, "/etc/sysconfig/kubelet", "edited")
 		writeFile(t, "/etc/yum.repos.d/broken.repo", "[broken]\nbaseurl="+server.URL+"/broken\nskip_if_unavailable=0\n")
 		repository, locks := readFile(t, repoFile), versionLocks(t)

@@ -92,6 +92,27 @@ func (t *Tool) CheckNode(ctx context.Context, u Upgrade) (failed []FailedCheck, 
 	return failed, err
 }
 
+// CheckSystem is [Tool.CheckNode] for a cluster that this kubeadm is too new to read. It has `init` make the same checks, and passes over init's own.
+func (t *Tool) CheckSystem(ctx context.Context, u Upgrade, criSocket string) (failed []FailedCheck, err error) {
+	start, whole := config.New(config.V1beta4, config.Init), config.New(config.V1beta4, config.Cluster)
+	err = errors.Join(start.Set(criSocket, "nodeRegistration", "criSocket"), start.Set("Never", "nodeRegistration", "imagePullPolicy"),
+		start.Set("192.0.2.1", "localAPIEndpoint", "advertiseAddress"), whole.Set(u.Version, "kubernetesVersion"))
+	if err != nil || Skips(u.SkipPhases, "preflight") {
+		return nil, err
+	}
+	err = t.withConfig(config.File{start, whole}, func(_, path string) error {
+		output, err := t.run(ctx, nil, "init", "phase", "preflight", "--config", path)
+		for _, match := range failedCheck.FindAllStringSubmatch(output.Stderr, -1) {
+			is := func(name string) bool { return strings.EqualFold(name, match[1]) || strings.EqualFold(name, "all") }
+			if err = nil; slices.ContainsFunc([]string{"SystemVerification", "ContainerRuntimeVersion"}, is) && !slices.ContainsFunc(u.IgnorePreflightErrors, is) {
+				failed = append(failed, FailedCheck{match[1], match[2]})
+			}
+		}
+		return err
+	})
+	return failed, err
+}
+
 func retryHealthJob(attempt func(context.Context) (stderr string, err error)) func(context.Context) error {
 	start := time.Now()
 	return func(ctx context.Context) error {

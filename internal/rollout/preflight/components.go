@@ -48,6 +48,7 @@ func (h Host) checkComponents(ctx context.Context, found *findings) {
 		t := newTrial(pod, present, next, files)
 		unavailable := h.findBinaries(ctx, &t)
 		refusals, err := t.run(ctx)
+		h.reject(t.rejected...)
 		for _, refusal := range refusals {
 			found.refuse(plan.FlagsCheck, h.Host.Name, "%s %s %s", pod.Name, next.Version(), refusal)
 		}
@@ -89,6 +90,9 @@ func (h Host) checkProxy(ctx context.Context, found *findings) {
 	if err != nil {
 		h.unverified(found, addons.KubeProxy, h.Source.Version, err)
 	} else if reason != "" {
+		for _, match := range unknownSetting.FindAllStringSubmatch(reason, -1) {
+			h.reject(match[1])
+		}
 		found.refuse(plan.FlagsCheck, h.Host.Name, "kube-proxy %s %s; %s", h.Source.Version, reason, remedy(reason, editsOf("", all[i].Changes)))
 	}
 }

@@ -87,7 +87,8 @@ func (c Cluster) judgeServices(members []etcd.Member, servers []cluster.APIServe
 func (c Cluster) judgeVersions(members []etcd.Member, servers []cluster.APIServer, found *findings) {
 	for _, n := range c.Observed.Nodes {
 		state := n.ControlPlane
-		if state == nil || state.Etcd.IsZero() || state.Etcd.Minor() >= state.EtcdTarget.Minor() {
+		// A plan of several hops has every member, or is refused.
+		if len(c.Plan.Via) > 0 || state == nil || state.Etcd.IsZero() || state.Etcd.Minor() >= state.EtcdTarget.Minor() {
 			continue
 		}
 		floor := plan.EtcdPrerequisite(state.EtcdTarget)

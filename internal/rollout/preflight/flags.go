@@ -14,10 +14,11 @@ import (
 const askLimit = 30 * time.Second
 
 var (
-	unknownFlag = regexp.MustCompile(`(?:unknown flag: --|flag provided but not defined: -)([\w.-]+)`)
-	badValue    = regexp.MustCompile(`invalid (?:argument|value) ".*" for (?:"(?:-\w, )?--|flag -)([\w.-]+)`)
-	badGate     = regexp.MustCompile(`unrecognized feature gate: (\w+)|cannot set feature gate (\w+) to \w+, feature is locked`)
-	pluginList  = regexp.MustCompile(`Comma-delimited list of admission plugins: ([\w, ]+)`)
+	unknownFlag    = regexp.MustCompile(`(?:unknown flag: --|flag provided but not defined: -)([\w.-]+)`)
+	badValue       = regexp.MustCompile(`invalid (?:argument|value) ".*" for (?:"(?:-\w, )?--|flag -)([\w.-]+)`)
+	badGate        = regexp.MustCompile(`unrecognized feature gate: (\w+)|cannot set feature gate (\w+) to \w+, feature is locked`)
+	unknownSetting = regexp.MustCompile(`(?:unrecognized feature gate: |cannot set feature gate |unknown field \\?"|has no field )([\w.]*\w)`)
+	pluginList     = regexp.MustCompile(`Comma-delimited list of admission plugins: ([\w, ]+)`)
 )
 
 // complaint is something on a command line that a program does not take.

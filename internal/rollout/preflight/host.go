@@ -44,6 +44,10 @@ type Host struct {
 	StageDir string
 	// FetchComponents is true on the one node that asks the new control-plane programs about their flags.
 	FetchComponents bool
+	// KubeletStays is true at a hop that the kubelet passes over, and Distant where the cluster is more than one minor version behind.
+	KubeletStays, Distant bool
+	// Rejected, unless it is nil, receives each flag, feature gate, admission plugin and field that a binary does not take.
+	Rejected *[]string
 }
 
 // Check returns the findings. Those that only matter to a restart are left out where there will be none.
@@ -58,7 +62,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	}
 	var found findings
 	upgrades := h.Host.Program("kubelet").Version != h.Source.Version
-	restartsKubelet := upgrades || len(h.Kubelet.Changes) > 0 || h.Kubelet.Stale != ""
+	restartsKubelet := !h.KubeletStays && (upgrades || len(h.Kubelet.Changes) > 0 || h.Kubelet.Stale != "")
 	restartsPods := h.restarts(append([]string{staticpod.KubeVIP}, staticpod.Components...)...)
 	h.checkCredentials(restartsKubelet, &found)
 	if !restartsKubelet && !restartsPods && !h.runsKubeadm() {
@@ -94,10 +98,16 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	if hasRoom && h.runsKubeadm() {
 		h.checkSystem(ctx, &found)
 	}
-	if upgrades && h.Host.KubeadmKubelet() {
+	if upgrades && !h.Overlay.Wants.Passing && h.Host.KubeadmKubelet() {
 		h.noteUndelivered(edit, &found)
 	}
 	return found, nil
+}
+
+func (h Host) reject(subjects ...string) {
+	if h.Rejected != nil {
+		*h.Rejected = append(*h.Rejected, subjects...)
+	}
 }
 
 // restarts reports whether any of these static pods does.

@@ -17,7 +17,7 @@ import (
 // runsKubeadm reports whether the plan has `kubeadm upgrade` for this node. Kubespray's workers get none.
 func (h Host) runsKubeadm() bool {
 	if h.ControlPlane == nil {
-		return h.Host.KubeadmKubelet() && h.Host.Program("kubelet").Version != h.Source.Version
+		return !h.KubeletStays && h.Host.KubeadmKubelet() && h.Host.Program("kubelet").Version != h.Source.Version
 	}
 	own := h.ControlPlane.Cluster.Nodes[0].ControlPlane
 	return own.Version != h.Source.Version || own.Unfinished || h.ControlPlane.Cluster.Version != h.Source.Version
@@ -41,7 +41,9 @@ func (h Host) checkSystem(ctx context.Context, found *findings) {
 	}
 	var failures []kubeadm.FailedCheck
 	tool, err := h.Kubeadm(ctx, path, nil)
-	if err == nil {
+	if err == nil && h.Distant {
+		failures, err = tool.CheckSystem(ctx, upgrade, h.Host.CRISocket)
+	} else if err == nil {
 		failures, err = tool.CheckNode(ctx, upgrade)
 	}
 	if err != nil {

@@ -78,6 +78,7 @@ func (k kubeletCheck) ask(ctx context.Context, probe *kubeletProbe) error {
 			return k.judgeFailure(ctx, probe, answer.failure, args)
 		}
 		seen, args = append(seen, next), rest
+		k.reject(next.subject)
 		if name, isFlag := strings.CutPrefix(next.subject, "--"); isFlag {
 			k.refuse(next.text, k.blameFlag(name))
 			continue
@@ -110,6 +111,7 @@ func (k kubeletCheck) judgeUnknown(fields []string) {
 		switch variables := k.blameFields(field); {
 		case len(variables) == 0:
 		case k.changes(field):
+			k.reject(field)
 			k.refuse("has no field "+field, variables)
 		default:
 			k.found.warn(plan.FlagsCheck, k.Host.Host.Name, "kubelet %s has no field %s, and ignores it; correct %s", k.Source.Version, field, strings.Join(variables, " or "))

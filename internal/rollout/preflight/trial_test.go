@@ -225,7 +225,7 @@ func TestTheRealComponentsJudgeTheirSettings(t *testing.T) {
 		for i, each := range trialCases()[:count] {
 			t.Run(fmt.Sprint(release, "/", i), func(t *testing.T) {
 				t.Parallel()
-				refusals, err := s.trial(t, each.component, each.flags, each.files).run(t.Context())
+				refusals, err := new(s.trial(t, each.component, each.flags, each.files)).run(t.Context())
 				t.Log(each.component, each.flags, refusals)
 				require.NoError(t, err)
 				text := strings.Join(refusals, "\n")

@@ -24,6 +24,8 @@ type Ticket struct {
 	Canary string `json:"canary"`
 	// Tolerance is how many workers may fail before no more start.
 	Tolerance int `json:"tolerance"`
+	// Hop tells apart the times that a run goes through the workers. Each has its own canary.
+	Hop string `json:"hop,omitempty"`
 }
 
 // Queue is the state of one run's window.
@@ -31,14 +33,18 @@ type Queue struct {
 	Waiting []Ticket `json:"waiting"`
 	Active  []Ticket `json:"active"`
 	Failed  []string `json:"failed"`
-	// Finished counts the turns that ended well.
-	Finished int `json:"finished"`
+	// Finished counts the turns of this hop that ended well.
+	Finished int    `json:"finished"`
+	Hop      string `json:"hop,omitempty"`
 }
 
 func named(host string) func(Ticket) bool { return func(t Ticket) bool { return t.Host == host } }
 
 // Join adds a worker, unless it is there already.
 func (q *Queue) Join(ticket Ticket) {
+	if q.Hop != ticket.Hop {
+		q.Hop, q.Finished = ticket.Hop, 0
+	}
 	if !q.Admitted(ticket.Host) && !slices.ContainsFunc(q.Waiting, named(ticket.Host)) {
 		q.Waiting = append(q.Waiting, ticket)
 		slices.SortFunc(q.Waiting, func(a, b Ticket) int { return cmp.Compare(a.Rank, b.Rank) })

@@ -28,6 +28,9 @@ type job struct {
 	// preview only shows the change.
 	preview             bool
 	flag, version, etcd bool
+	// from is the version to start at, if not the lab's default, and via has those between.
+	from string
+	via  []string
 }
 
 var jobs = []job{
@@ -36,6 +39,7 @@ var jobs = []job{
 	{name: "flag", title: "One API server flag", flag: true},
 	{name: "upgrade", title: "1.33 to 1.34 with that flag", flag: true, version: true},
 	{name: "etcd", title: "The same, with etcd 3.5 to 3.6", flag: true, version: true, etcd: true},
+	{name: "three", title: "1.31 to 1.34 with that flag", flag: true, version: true, from: "1.31.4", via: []string{"1.32.3", "1.33.4"}},
 }
 
 // tool is one way of doing jobs.

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	_ "embed"
-	"fmt"
 	"os/exec"
 	"strings"
 
@@ -26,8 +25,7 @@ func bareKubeadm() tool {
 			command := c.Hub(ctx, "bash", "-c", guides)
 			command.Env = append(command.Env,
 				"CONTROL_PLANES="+strings.Join(addresses[true], " "), "WORKERS="+strings.Join(addresses[false], " "), "SSH_KEY="+c.SSHKey(),
-				"PORT_RANGE="+portRange, fmt.Sprintf("PROGRAMS=%s/release/v%s/bin/linux/amd64", lab.BaseURL, c.Spec.To),
-				"VERSION="+map[bool]string{true: "v" + c.Spec.To}[j.version])
+				"PORT_RANGE="+portRange, "SITE="+lab.BaseURL, "VERSIONS="+map[bool]string{true: strings.Join(c.Spec.Versions()[1:], " ")}[j.version])
 			return command, nil
 		},
 	}

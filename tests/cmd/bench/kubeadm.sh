@@ -1,5 +1,5 @@
 #!/bin/bash
-# The steps of "Upgrading kubeadm clusters", or with no VERSION those of "Reconfiguring a kubeadm cluster".
+# The steps of "Upgrading kubeadm clusters", or for each of VERSIONS, or with none those of "Reconfiguring a kubeadm cluster".
 # Each node is given as NAME=ADDRESS.
 set -eu
 read -ra control_planes <<<"${CONTROL_PLANES:?}"
@@ -17,7 +17,7 @@ insist() {
 }
 
 fetch() {
-  on "$1" "curl -fsSo /usr/local/bin/$2.new $PROGRAMS/$2; chmod +x /usr/local/bin/$2.new; mv /usr/local/bin/$2.new /usr/local/bin/$2"
+  on "$1" "curl -fsSo /usr/local/bin/$2.new $SITE/release/$version/bin/linux/amd64/$2; chmod +x /usr/local/bin/$2.new; mv /usr/local/bin/$2.new /usr/local/bin/$2"
 }
 
 upgrade_kubelet() {
@@ -26,13 +26,13 @@ upgrade_kubelet() {
   fetch "$1" kubectl
   on "$1" 'systemctl daemon-reload; systemctl restart kubelet'
   insist "$first" "kubectl uncordon ${1%=*}"
-  insist "$first" "kubectl get node ${1%=*} | grep ' Ready .*$VERSION'"
+  insist "$first" "kubectl get node ${1%=*} | grep ' Ready .*$version'"
 }
 
 edit="s/30000-32767/$PORT_RANGE/"
 on "$first" "kubectl -n kube-system get configmap kubeadm-config -o yaml | sed '$edit' | kubectl replace -f -"
 
-if [ -z "$VERSION" ]; then
+if [ -z "$VERSIONS" ]; then
   for node in "${control_planes[@]}"; do
     on "$node" "sed -i '$edit' /etc/kubernetes/kubeadm-config.yaml; kubeadm init phase control-plane apiserver --config /etc/kubernetes/kubeadm-config.yaml"
     insist "$node" "pgrep -f -- '--service-node-port-range=$PORT_RANGE' && kubectl get --raw /readyz"
@@ -40,17 +40,20 @@ if [ -z "$VERSION" ]; then
   exit
 fi
 
-for node in "${control_planes[@]}"; do
-  fetch "$node" kubeadm
-  if [ "$node" = "$first" ]; then
-    insist "$node" "kubeadm upgrade apply --yes $VERSION"
-  else
+for bare in $VERSIONS; do
+  version=v$bare
+  for node in "${control_planes[@]}"; do
+    fetch "$node" kubeadm
+    if [ "$node" = "$first" ]; then
+      insist "$node" "kubeadm upgrade apply --yes $version"
+    else
+      insist "$node" 'kubeadm upgrade node'
+    fi
+    upgrade_kubelet "$node"
+  done
+  for node in "${workers[@]}"; do
+    fetch "$node" kubeadm
     insist "$node" 'kubeadm upgrade node'
-  fi
-  upgrade_kubelet "$node"
-done
-for node in "${workers[@]}"; do
-  fetch "$node" kubeadm
-  insist "$node" 'kubeadm upgrade node'
-  upgrade_kubelet "$node"
+    upgrade_kubelet "$node"
+  done
 done

@@ -18,7 +18,7 @@ const (
 func kuberefit(name string, settings variables) tool {
 	return tool{
 		name: name,
-		does: func(j job) bool { return settings == nil || j.flag && !j.preview },
+		does: func(j job) bool { return settings == nil || j.name == "flag" || j.name == "upgrade" },
 		prepare: func(ctx context.Context, c *lab.Cluster, j job) (*exec.Cmd, error) {
 			playbook := []string{"ansible-playbook", "-i", c.Inventory(), "kuberefit.kubeadm.upgrade_cluster"}
 			if output, err := c.Hub(ctx, playbook...).CombinedOutput(); err != nil {

@@ -31,7 +31,7 @@ func (k kubespray) validate() error {
 }
 
 func (k kubespray) tool() tool {
-	return tool{name: "kubespray", does: func(j job) bool { return k.checkout != "" && !j.etcd }, prepare: k.prepare}
+	return tool{name: "kubespray", does: func(j job) bool { return k.checkout != "" && !j.etcd && j.via == nil }, prepare: k.prepare}
 }
 
 // kubesprayVariables describe the lab, and switch off what kuberefit does not do either: the runtime and the network plugin.

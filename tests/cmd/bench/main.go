@@ -26,6 +26,7 @@ func bench(ctx context.Context) error {
 	var spray kubespray
 	out := flag.String("out", "bench", "the `directory` of the results; those of jobs that are not run again stay")
 	only := flag.String("only", "", "a `regexp` that selects among tool/job")
+	runs := flag.Int("runs", 3, "how many `times` each job is run, but for Kubespray's")
 	flag.StringVar(&spray.checkout, "kubespray", "", "the `path` of a Kubespray checkout")
 	flag.StringVar(&spray.playbook, "kubespray-ansible", "", "the `path` of an ansible-playbook that has Kubespray's requirements")
 	flag.Parse()
@@ -40,7 +41,7 @@ func bench(ctx context.Context) error {
 		for _, j := range jobs {
 			if name := t.name + "/" + j.name; t.does(j) && selects.MatchString(name) && ctx.Err() == nil {
 				fmt.Println("==>", name)
-				if err := measure(ctx, t, j, *out); err != nil {
+				if err := measureMedian(ctx, t, j, *out, map[bool]int{false: max(1, *runs), true: 1}[t.name == "kubespray"]); err != nil {
 					failures = append(failures, fmt.Errorf("%s: %w", name, err))
 				}
 			}

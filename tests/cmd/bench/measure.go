@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/kuberefit/kuberefit/tests/lab"
@@ -36,30 +38,51 @@ func (r result) took() time.Duration { return r.Ended.Sub(r.Began) }
 
 func resultPath(dir, tool, job string) string { return filepath.Join(dir, tool+"-"+job) }
 
-// measure stores a result. A tool that fails at the job is a result too.
-func measure(ctx context.Context, t tool, j job, dir string) (err error) {
+// measureMedian stores the result of the run whose time is the median, with the log of the last. A failed run stands for all.
+func measureMedian(ctx context.Context, t tool, j job, dir string, runs int) error {
+	var all []result
+	path := resultPath(dir, t.name, j.name)
+	for range runs {
+		r, err := measure(ctx, t, j, path+".log")
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%.1f s, %d of %d requests failed. %s\n", r.took().Seconds(), len(r.Traffic.Failures), r.Traffic.Requests, r.Failure)
+		if all = append(all, r); r.Failure != "" || t.name == ours && len(r.Traffic.Failures) > 0 {
+			all = []result{r}
+			break
+		}
+	}
+	slices.SortFunc(all, func(a, b result) int { return cmp.Compare(a.took(), b.took()) })
+	median := all[len(all)/2]
+	text, err := json.Marshal(median)
+	return errors.Join(err, os.WriteFile(path+".json", text, 0o644), os.WriteFile(path+".txt", []byte(median.profile()), 0o644))
+}
+
+// measure makes one run. A tool that fails at the job is a result too.
+func measure(ctx context.Context, t tool, j job, logPath string) (r result, err error) {
 	spec := lab.DefaultSpec()
-	spec.ExtraEtcd = []string{newEtcd}
+	spec.ExtraEtcd, spec.From, spec.Via = []string{newEtcd}, cmp.Or(j.from, spec.From), j.via
 	c, err := lab.Start(ctx, spec, nil)
 	if err != nil {
-		return err
+		return r, err
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
 	command, err := t.prepare(ctx, c, j)
 	if err != nil {
-		return err
+		return r, err
 	}
 	watcher, err := c.Watch(ctx)
 	if err != nil {
-		return err
+		return r, err
 	}
 	traffic, err := c.SendTraffic(ctx)
 	if err != nil {
 		_, _ = watcher.Stop()
-		return err
+		return r, err
 	}
-	r, path := result{Tool: t.name, Job: j.name, Began: time.Now()}, resultPath(dir, t.name, j.name)
-	failure := r.follow(command, path+".log")
+	r = result{Tool: t.name, Job: j.name, Began: time.Now()}
+	failure := r.follow(command, logPath)
 	r.Ended = time.Now()
 	// What a tool has set off still counts against it when it has returned, though not its time.
 	settling, cancel := context.WithTimeout(ctx, 3*time.Minute)
@@ -68,12 +91,8 @@ func measure(ctx context.Context, t tool, j job, dir string) (err error) {
 		r.Failure = failure.Error()
 	}
 	r.Traffic = traffic.Stop()
-	if r.Seen, err = watcher.Stop(); err != nil || ctx.Err() != nil {
-		return errors.Join(err, ctx.Err())
-	}
-	fmt.Printf("%.1f s, %d of %d requests failed. %s\n", r.took().Seconds(), len(r.Traffic.Failures), r.Traffic.Requests, r.Failure)
-	text, err := json.Marshal(r)
-	return errors.Join(err, os.WriteFile(path+".json", text, 0o644), os.WriteFile(path+".txt", []byte(r.profile()), 0o644))
+	r.Seen, err = watcher.Stop()
+	return r, errors.Join(err, ctx.Err())
 }
 
 var taskHeading = regexp.MustCompile(`^(?:TASK|RUNNING HANDLER|STEP) \[(.*)\]`)

@@ -9,6 +9,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/kuberefit/kuberefit/tests/lab/internal/topology"
 )
 
 // Catalog is a read-only web site: release files, apt repositories and an image registry.
@@ -35,6 +37,7 @@ func newCatalog() *Catalog {
 }
 
 func (c *Catalog) addRelease(r Release) error {
+	c.Files["/release/stable-"+topology.Minor(r.Version)+".txt"] = Content{Data: []byte("v" + r.Version)}
 	for _, name := range nodePrograms {
 		sum, err := os.ReadFile(r.Program(name + ".sha256"))
 		if err != nil {
