@@ -22,6 +22,8 @@ type clusterPlanOptions struct {
 	Forks        int                    `json:"forks"`
 	Approved     *string                `json:"approved" module:"public"`
 	Course       parcel[rollout.Course] `json:"course"`
+	// Dead names the runs that the controller knows to have died, and this one.
+	Dead []string `json:"dead"`
 	// Documents asks for the plan as "json" and as "markdown".
 	Documents []string `json:"documents" module:"choices=json|markdown"`
 }
@@ -32,6 +34,7 @@ type clusterPlanValues struct {
 	Rounds    []roundValues          `json:"rounds"`
 	Course    parcel[rollout.Course] `json:"course"`
 	Stop      string                 `json:"stop"`
+	Begins    bool                   `json:"begins"`
 }
 
 type roundValues struct {
@@ -61,7 +64,7 @@ func clusterPlan(ctx context.Context, call *module.Call) (module.Result, error) 
 	if err != nil {
 		return module.Result{}, err
 	}
-	values := clusterPlanValues{Documents: map[string]any{}, Course: wrap(decision.Course), Stop: decision.Stop}
+	values := clusterPlanValues{Documents: map[string]any{}, Course: wrap(decision.Course), Stop: decision.Stop, Begins: decision.Begins}
 	result := module.Result{Msg: "no plan to show", Values: &values}
 	if preview := decision.Preview; preview != nil {
 		result.Msg, values.Summary = fmt.Sprintf("%d steps", len(preview.Steps)), preview.Lines()
@@ -93,7 +96,7 @@ func clusterPlan(ctx context.Context, call *module.Call) (module.Result, error) 
 
 func (o clusterPlanOptions) decode() (*rollout.Run, error) {
 	verifies := o.Course.value != nil && o.Course.value.Verifies
-	run := &rollout.Run{Members: make([]rollout.Member, len(o.Observations)), Unreachable: o.Unreachable, Limited: o.Limited || verifies, Forks: o.Forks, Approved: o.Approved}
+	run := &rollout.Run{Members: make([]rollout.Member, len(o.Observations)), Unreachable: o.Unreachable, Limited: o.Limited || verifies, Forks: o.Forks, Approved: o.Approved, Dead: o.Dead}
 	for i, text := range o.Observations {
 		m := &run.Members[i]
 		if json.Unmarshal([]byte(text), m) != nil || m.Name == "" || m.ControlPlane != nil && (len(m.ControlPlane.Cluster.Nodes) != 1 || m.ControlPlane.Cluster.Nodes[0].ControlPlane == nil) {

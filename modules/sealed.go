@@ -6,11 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-
-	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 )
 
-// A desired state holds the inventory's secrets, and with -vvv Ansible prints a module's raw answer. It never prints the options, which bring the key.
+// A desired state holds the inventory's secrets and a backup the cluster's keys, and with -vvv Ansible prints a module's raw answer. It never prints the options, which bring the key.
 
 func sealer(key string) cipher.AEAD {
 	digest := sha256.Sum256([]byte(key))
@@ -20,16 +18,18 @@ func sealer(key string) cipher.AEAD {
 	return aead
 }
 
-func seal(key string, desired inventory.Host) (parcel[[]byte], error) {
-	text, err := json.Marshal(desired)
+func seal(key string, value any) (parcel[[]byte], error) {
+	text, err := json.Marshal(value)
 	return wrap(sealer(key).Seal(nil, nil, text, nil)), err
 }
 
-func unseal(key string, sealed []byte) (desired inventory.Host, err error) {
-	text, err := sealer(key).Open(nil, nil, sealed, nil)
-	if err != nil {
-		return desired, errors.New("desired is not what node_observe returned for this key")
+func unseal(key string, sealed parcel[[]byte], into any) error {
+	if sealed.value == nil {
+		return nil
 	}
-	err = json.Unmarshal(text, &desired)
-	return desired, err
+	text, err := sealer(key).Open(nil, nil, *sealed.value, nil)
+	if err != nil {
+		return errors.New("an option is not what another module returned for this key")
+	}
+	return json.Unmarshal(text, into)
 }

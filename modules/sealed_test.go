@@ -13,9 +13,8 @@ func TestADesiredStateCannotBeReadWithoutItsKey(t *testing.T) {
 	sealed, err := seal("key", inventory.Host{Secrets: []string{"hunter2"}})
 	require.NoError(t, err)
 	assert.NotContains(t, string(*sealed.value), "hunter2")
-	_, err = unseal("another", *sealed.value)
-	require.Error(t, err)
-	desired, err := unseal("key", *sealed.value)
-	require.NoError(t, err)
+	var desired inventory.Host
+	require.Error(t, unseal("another", sealed, &desired))
+	require.NoError(t, unseal("key", sealed, &desired))
 	assert.Equal(t, []string{"hunter2"}, desired.Secrets)
 }

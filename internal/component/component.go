@@ -62,6 +62,10 @@ type Work struct {
 	// Record stores which settings the variables own, and Prune removes old backups. They go with the stage pass.
 	Record bool `json:"record,omitempty"`
 	Prune  bool `json:"prune,omitempty"`
+	// Backup names the change's. The stage pass saves the host's files for it, and the protect pass completes it.
+	Backup string `json:"backup,omitempty"`
+	// Shares is true on a host whose files go into every copy of it. A worker keeps its own.
+	Shares bool `json:"shares,omitempty"`
 }
 
 func (o *opened) component() (Component, error) {

@@ -23,6 +23,8 @@ type Host struct {
 	Warn    func(format string, args ...any)
 	// Wrote is set by a write that is no step, such as that of a record.
 	Wrote bool
+	// Archives has the files of the control-plane and etcd hosts, by name. The stage pass adds this host's, and the protect pass stores all.
+	Archives map[string][]byte
 
 	machine *controlplane.Machine
 }

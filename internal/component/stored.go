@@ -28,12 +28,30 @@ type stage struct{ *opened }
 func (s stage) Remaining(context.Context) ([]plan.Step, error) { return s.Steps, nil }
 
 func (s stage) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	if err := s.keepFiles(ctx); err != nil {
+		return nil, fmt.Errorf("save the host's files for the backup: %w", err)
+	}
 	for _, step := range steps {
 		if err := s.fetch(ctx, step.Images); err != nil {
 			return nil, err
 		}
 	}
 	return steps, errors.Join(s.record(ctx), s.prune())
+}
+
+func (s stage) keepFiles(ctx context.Context) error {
+	if s.Backup == "" {
+		return nil
+	}
+	var host *node.Host
+	if s.machine != nil {
+		host = s.machine.Host
+	}
+	packed, err := backup.KeepFiles(node.DefaultState, s.Backup, s.Node, func() ([]byte, error) { return backup.PackHost(ctx, node.DefaultState, host) })
+	if s.Wrote = true; s.Shares {
+		s.Archives = map[string][]byte{s.Node: packed}
+	}
+	return err
 }
 
 func (s stage) fetch(ctx context.Context, images []string) error {
@@ -82,19 +100,22 @@ func (s stage) prune() error {
 	if !s.Prune {
 		return nil
 	}
-	surplus, err := backup.Surplus(s.machine.State, node.ConfigDir, s.Desired.BackupsKept)
+	surplus, err := backup.Surplus(node.DefaultState, node.ConfigDir, s.Desired.BackupsKept)
 	for _, dir := range surplus {
 		s.Wrote, err = true, errors.Join(err, os.RemoveAll(dir))
 	}
 	return err
 }
 
-// snapshot is etcd's backup.
+// snapshot is a control-plane node's copy of the backup.
 type snapshot struct{ *opened }
 
 func (s snapshot) Remaining(context.Context) ([]plan.Step, error) { return s.Steps, nil }
 
 func (s snapshot) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, error) {
+	if _, has := backup.List(s.machine.State)[s.Backup]; has {
+		return steps, nil
+	}
 	n, err := s.machine.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -103,11 +124,10 @@ func (s snapshot) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, er
 	if err != nil {
 		return nil, err
 	}
-	dir, err := backup.Take(ctx, s.machine.State, n.Client, store)
-	if err != nil {
+	if err := backup.Take(ctx, s.machine.State, s.Backup, s.Archives, n.Client, store, s.machine.Host.Name); err != nil {
 		return nil, err
 	}
-	steps[0].Reason = "etcd's snapshot is in " + dir + " on " + s.machine.Host.Name
+	s.Wrote = true
 	return steps, nil
 }
 

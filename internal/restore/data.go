@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
+	"github.com/kuberefit/kuberefit/internal/component/backup"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/command"
 	"github.com/kuberefit/kuberefit/internal/host/hostfs"
@@ -24,26 +26,23 @@ const (
 	setAside = "member.before-restore-"
 )
 
-// export copies a snapshot into a directory of the login user's, who gets the file.
-func export(snapshot, path string) error {
-	if err := etcd.Verify(snapshot); err != nil {
-		return err
+// Export copies the snapshot into a directory of the login user's, who gets the file. For a rollback, which the operator
+// must have confirmed with the backup's name, it returns the archives of the hosts' files by their names in the inventory.
+func Export(p Plan, path, confirmation string) (map[string][]byte, error) {
+	if p.RollsBack && strings.TrimSpace(confirmation) != p.Name {
+		return nil, fmt.Errorf("the rollback was not confirmed, and nothing was changed; type %s at the prompt, or pass -e refit_roll_back_confirm=%[1]s", p.Name)
 	}
-	if err := hostfs.Copy(snapshot, path); err != nil {
-		return err
+	snapshot, archives := filepath.Join(backup.Dir(node.DefaultState), p.Name, "etcd.db"), map[string][]byte{}
+	err := etcd.Verify(snapshot)
+	for host, name := range p.Nodes {
+		if err == nil && p.RollsBack && slices.Contains(p.Hosts, name) {
+			archives[host], err = os.ReadFile(backup.FilesPath(node.DefaultState, p.Name, name))
+		}
 	}
-	return ownLike(filepath.Dir(path), path)
-}
-
-func ownLike(model, root string) error {
-	info, err := os.Stat(model)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	owner := info.Sys().(*syscall.Stat_t)
-	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, os.Lchown(path, int(owner.Uid), int(owner.Gid)))
-	})
+	return archives, errors.Join(hostfs.Copy(snapshot, path), hostfs.OwnLike(filepath.Dir(path), path))
 }
 
 // etcdutl returns one of the snapshot's minor version that can move the revision on, and fetches it if the host has none.
@@ -87,7 +86,7 @@ func (h *Host) unpack(ctx context.Context, p Plan, snapshot string) error {
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
-	return ownLike(h.member.DataDir, dir)
+	return hostfs.OwnLike(h.member.DataDir, dir)
 }
 
 func (h *Host) exchange(ctx context.Context) error {

@@ -1,4 +1,4 @@
-// Package restore puts one of kuberefit's snapshots into every member of etcd, stacked or a service. It needs no API server.
+// Package restore puts a backup's snapshot into every member of etcd, stacked or a service, and for a rollback its binaries and files on every host. It needs no API server.
 package restore
 
 import (
@@ -13,16 +13,22 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/component/backup"
 	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/internal/visit/history"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 // Observation is one host's.
 type Observation struct {
-	Host         string
+	// Host is its name in the inventory, and Node that in a backup.
+	Host, Node   string
 	ControlPlane bool
 	// Member is nil on a host without one.
 	Member  *Member
 	Backups map[string]backup.Description
+	// These are the cluster's, if its API answers. Lock names a run that is under way.
+	History history.Runs
+	Stored  version.Version
+	Lock    string
 }
 
 // Member is one of the main cluster.
@@ -31,78 +37,93 @@ type Member struct {
 	Version                 version.Version
 	// Answering names the members that answer, as far as this one knows them.
 	Answering []string
+	// SharesBinary is true when the events cluster runs the same file. Its data is not restored, so that cannot go back.
+	SharesBinary bool
 }
 
 // Plan is a restore.
 type Plan struct {
-	// Holder is the host with the snapshot, and Path where it has it.
-	Holder, Path string
-	Etcd         version.Version
+	Name               string
+	backup.Description `json:"About"`
+	// Holder is the host from which the backup is taken.
+	Holder string
+	// RollsBack is true when the binaries and files go back too. Nodes then has the backup's name for each host whose files it holds.
+	RollsBack bool
+	Nodes     map[string]string
+	// KeepsEtcd is true when etcd's binary and settings stay all the same.
+	KeepsEtcd bool
 	// Cluster is the new --initial-cluster. Its token keeps out a member that still has the earlier data.
 	Cluster, Token string
 	// Bump moves the revision past any that a client has seen, even after an earlier restore of this snapshot.
 	Bump int64
 	// Members are the hosts that get the snapshot.
-	Members []string
-	Summary []string
+	Members, ControlPlanes []string
+	// History is written back afterwards, since the snapshot has an earlier one.
+	History history.Runs
+	Actor   history.Actor
+	From    version.Version
+	Started time.Time
 }
 
 // Build plans the restore of a backup, given by its name or its path.
-func Build(hosts []Observation, name string) (p Plan, err error) {
-	name = filepath.Base(strings.TrimSuffix(filepath.Clean(strings.TrimSpace(name)), "/etcd.db"))
-	var about backup.Description
-	var offered, peers, names, controlPlanes []string
+func Build(hosts []Observation, name string, rollsBack bool) (Plan, error) {
+	p := Plan{Name: filepath.Base(strings.TrimSuffix(filepath.Clean(strings.TrimSpace(name)), "/etcd.db")), RollsBack: rollsBack, Nodes: map[string]string{}, Started: time.Now().UTC().Truncate(time.Second)}
+	var peers, names []string
+	holders := map[string][]string{}
 	for _, host := range hosts {
-		for _, each := range slices.Sorted(maps.Keys(host.Backups)) {
-			if offered = append(offered, each+" on "+host.Host); each == name {
-				p.Holder, about = host.Host, host.Backups[each]
+		for each, about := range host.Backups {
+			if holders[each] = append(holders[each], host.Host); each == p.Name && p.Holder == "" {
+				p.Holder, p.Description = host.Host, about
 			}
 		}
-		if host.ControlPlane {
-			controlPlanes = append(controlPlanes, host.Host)
+		if host.Lock != "" {
+			return p, fmt.Errorf("the cluster's lock is held by %s; end that run with the playbook kuberefit.kubeadm.abandon first", host.Lock)
+		}
+		if p.Nodes[host.Host] = host.Node; host.ControlPlane {
+			p.ControlPlanes = append(p.ControlPlanes, host.Host)
+		}
+		if !host.Stored.IsZero() {
+			p.History, p.From = host.History, host.Stored
 		}
 		if m := host.Member; m != nil {
-			p.Members, names = append(p.Members, host.Host), append(names, m.Name)
+			p.Members, names, p.KeepsEtcd = append(p.Members, host.Host), append(names, m.Name), p.KeepsEtcd || m.SharesBinary
 			for url := range strings.SplitSeq(m.PeerURLs, ",") {
 				peers = append(peers, m.Name+"="+url)
 			}
 		}
 	}
+	var offered []string
+	for _, each := range slices.Sorted(maps.Keys(holders)) {
+		offered = append(offered, each+" on "+strings.Join(holders[each], ", "))
+	}
 	switch {
 	case len(offered) == 0:
 		return p, fmt.Errorf("no control-plane node has a backup in %s", backup.Dir(node.DefaultState))
 	case p.Holder == "":
-		return p, fmt.Errorf("set refit_restore_backup to the name of a backup; there are: %s", strings.Join(offered, ", "))
+		return p, fmt.Errorf("set refit_restore_backup to the name of a backup; there are: %s", strings.Join(offered, "; "))
 	case len(p.Members) == 0:
 		return p, errors.New("no host in kube_control_plane or etcd has a member of etcd, as a static pod or as etcd.service")
 	}
 	for _, host := range hosts {
-		if err := host.check(about.Etcd, names); err != nil {
+		if err := p.check(host, names); err != nil {
 			return p, fmt.Errorf("%s: %w", host.Host, err)
 		}
 	}
-	p.Path, p.Etcd = filepath.Join(backup.Dir(node.DefaultState), name, "etcd.db"), about.Etcd
 	p.Cluster, p.Token = strings.Join(peers, ","), "kuberefit-"+strings.ToLower(rand.Text()[:10])
 	const writesPerSecond = 100_000
-	p.Bump = 1e9 + writesPerSecond*max(0, int64(time.Since(about.Taken).Seconds()))
-	p.Summary = []string{
-		fmt.Sprintf("Restore %s from %s: Kubernetes %s, etcd %s.", name, p.Holder, about.Kubernetes, about.Etcd),
-		fmt.Sprintf("All that was written since %s is lost, and the API is away meanwhile.", about.Taken.Format(time.RFC3339)),
-		"1. " + strings.Join(p.Members, ", ") + ": verify the snapshot and unpack it beside etcd's data",
-		"2. " + strings.Join(controlPlanes, ", ") + ": stop the control plane",
-		"3. " + strings.Join(p.Members, ", ") + ": stop etcd, and exchange its data; the present data stays as " + setAside + "<time>",
-		"4. start etcd as " + p.Cluster + ", and then the control plane",
-		"5. every node: restart the kubelet; running pods carry on",
-	}
+	p.Bump = 1e9 + writesPerSecond*max(0, int64(time.Since(p.Taken).Seconds()))
 	return p, nil
 }
 
-func (o Observation) check(snapshot version.Version, members []string) error {
+func (p Plan) check(o Observation, members []string) error {
+	if p.RollsBack && (o.ControlPlane || o.Member != nil) && !slices.Contains(p.Hosts, o.Node) {
+		return fmt.Errorf("the backup %s does not have this host's files, so only its data can go back, with the playbook kuberefit.kubeadm.restore_etcd", p.Name)
+	}
 	if o.Member == nil {
 		return nil
 	}
-	if gap := o.Member.Version.Minor() - snapshot.Minor(); !o.Member.Version.IsZero() && (gap < 0 || gap > 1) {
-		return fmt.Errorf("etcd %s cannot run the data of %s; choose another backup", o.Member.Version, snapshot)
+	if gap := o.Member.Version.Minor() - p.Etcd.Minor(); (!p.RollsBack || p.KeepsEtcd) && !o.Member.Version.IsZero() && (gap < 0 || gap > 1) {
+		return fmt.Errorf("etcd %s cannot run the data of %s; choose another backup", o.Member.Version, p.Etcd)
 	}
 	for _, other := range o.Member.Answering {
 		if !slices.Contains(members, other) {
@@ -110,4 +131,32 @@ func (o Observation) check(snapshot version.Version, members []string) error {
 		}
 	}
 	return nil
+}
+
+// Summary returns the plan as text, with the lines that say what is lost.
+func (p Plan) Summary(losses []string) []string {
+	members := strings.Join(p.Members, ", ")
+	steps := []string{
+		members + ": verify the snapshot and unpack it beside etcd's data",
+		strings.Join(p.ControlPlanes, ", ") + ": stop the control plane",
+		members + ": stop etcd, and exchange its data; the present data stays as " + setAside + "<time>",
+		"start etcd as " + p.Cluster + ", and then the control plane",
+		"every node: restart the kubelet; running pods carry on",
+	}
+	var after []string
+	if p.RollsBack {
+		steps = slices.Insert(steps[:4], 3, "every host: put back the kubelet, kubeadm, kubectl, etcd, the manifests and the configuration that it had, all fetched before anything stops")
+		steps = append(steps, "every node: restart the kubelet; no node is drained, and its pods may restart")
+		after = []string{"The container runtime, the OS packages and the certificates stay as they are.", fmt.Sprintf(`Afterwards set kube_version: "%s" and the other variables' earlier values, or the next run upgrades again.`, p.Kubernetes.Bare())}
+		if p.KeepsEtcd {
+			after = append(after, "etcd keeps its version and settings, since the events cluster runs the same binary.")
+		}
+	}
+	for i := range steps {
+		steps[i] = fmt.Sprintf("%d. %s", i+1, steps[i])
+	}
+	return slices.Concat([]string{
+		fmt.Sprintf("Restore %s from %s: Kubernetes %s, etcd %s.", p.Name, p.Holder, p.Kubernetes, p.Etcd),
+		fmt.Sprintf("All that was written since %s is lost, what was deleted since comes back, and the API is away meanwhile.", p.Taken.Format(time.RFC3339)),
+	}, losses, steps, after)
 }

@@ -25,7 +25,7 @@ func hosts(snapshot string, answering ...string) []Observation {
 
 func TestABackupIsNamedAsPeopleCopyIt(t *testing.T) {
 	for _, typed := range []string{name, "/var/lib/kuberefit/backups/" + name + "/", "/var/lib/kuberefit/backups/" + name + "/etcd.db\n"} {
-		p, err := Build(hosts("3.5.21", "a", "b"), typed)
+		p, err := Build(hosts("3.5.21", "a", "b"), typed, false)
 		require.NoError(t, err)
 		assert.Equal(t, "cp1", p.Holder)
 		assert.Equal(t, []string{"e1", "e2"}, p.Members)
@@ -36,11 +36,44 @@ func TestABackupIsNamedAsPeopleCopyIt(t *testing.T) {
 
 func TestARestoreThatCannotWorkIsRefused(t *testing.T) {
 	refusal := func(hosts []Observation, name string) error {
-		_, err := Build(hosts, name)
+		_, err := Build(hosts, name, false)
 		return err
 	}
 	assert.ErrorContains(t, refusal(hosts("3.5.21"), ""), "there are: "+name+" on cp1")
 	assert.ErrorContains(t, refusal(hosts("3.7.0"), name), "e1: etcd v3.6.5 cannot run the data of v3.7.0")
 	assert.ErrorContains(t, refusal(hosts("3.5.21", "a", "c"), name), "the member c is running and its host is not in the run")
 	assert.ErrorContains(t, refusal(hosts("3.5.21")[1:], name), "no control-plane node has a backup")
+}
+
+func TestARollbackNeedsEveryHostsFilesAndItsConfirmation(t *testing.T) {
+	all := hosts("3.4.30")
+	for i := range all {
+		all[i].Node = "node-" + all[i].Host
+	}
+	_, err := Build(all, name, true)
+	require.ErrorContains(t, err, "cp1: the backup "+name+" does not have this host's files")
+
+	about := all[0].Backups[name]
+	about.Hosts = []string{"node-cp1", "node-e1", "node-e2"}
+	all[0].Backups[name] = about
+	p, err := Build(all, name, true)
+	require.NoError(t, err, "etcd's binary goes back too")
+	_, err = Export(p, t.TempDir(), "yes")
+	require.ErrorContains(t, err, "not confirmed")
+
+	all[1].Member.SharesBinary = true
+	_, err = Build(all, name, true)
+	require.ErrorContains(t, err, "cannot run the data")
+
+	all[0].Lock = "a run"
+	_, err = Build(all, name, true)
+	assert.ErrorContains(t, err, "lock is held by a run")
+}
+
+func TestLossesAreNamedAsKubectlDoes(t *testing.T) {
+	written := objects{}
+	for _, key := range []string{"compact_rev_key", "/registry/leases/a/b", "/registry/minions/w1", "/registry/services/specs/a/b", "/registry/services/endpoints/a/b", "/registry/example.com/widgets/a/b", "/registry/secrets/a/b"} {
+		written.add(key)
+	}
+	assert.Equal(t, []string{"  endpoints: a/b", "  nodes: w1", "  secrets: a/b", "  services: a/b", "  widgets.example.com: a/b"}, written.lines())
 }

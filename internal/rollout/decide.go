@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/visit/history"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -23,7 +24,10 @@ type Course struct {
 	Verifies, Verified bool
 	// Findings are those of the latest plan.
 	Findings []plan.Finding
-	// BackedUp names the hosts that get a new backup.
+	// Entry is the run's in the history, or nil while it has no step.
+	Entry       *history.Run
+	TakesBackup bool
+	// BackedUp names the hosts that get a new backup, ours or kubeadm's.
 	BackedUp []string
 	// Via has the releases on the way to To. Withheld has the settings that some of them lack, each with the last that does.
 	Via      []version.Version
@@ -38,6 +42,8 @@ type Decision struct {
 	Preview *Preview
 	Rounds  []Round
 	Course  Course
+	// Begins is true when these rounds are the plan's own, and the history is to have its entry.
+	Begins bool
 	// Stop says why the run fails here, or is "".
 	Stop string
 }
@@ -93,20 +99,26 @@ func (r *Run) decide(earlier *Course, planner Planner) (Decision, error) {
 	if err != nil {
 		return d, err
 	}
+	if r.deadline, err = r.Steering.DeadlineFrom(d.Course.Started); err != nil {
+		return d, err
+	}
+	d.Course.Findings, planned.Findings = planned.Findings, slices.Concat(r.earlierRuns(planned), planned.Findings)
+	if len(planned.Steps) > 0 && !r.deadline.IsZero() && time.Now().After(r.deadline) {
+		planned.Findings = append(planned.Findings, plan.Finding{Check: plan.VariableCheck, Blocking: true, Message: "refit_deadline passed at " + r.deadline.Format(time.RFC3339) + "; set a later one, or delete it"})
+	}
 	rounds := r.Rounds(planned)
 	d.Preview = new(r.Preview(planned, rounds))
 	if d.Stop = r.objection(*d.Preview); d.Stop != "" {
 		return d, nil
 	}
-	if d.Rounds, d.Course.To, d.Course.Findings = rounds, planned.To, planned.Findings; len(planned.Steps) > 0 {
-		d.Rounds, d.Course.Verifies = append(rounds, r.Verification(planned)), true
+	if d.Rounds, d.Course.To = rounds, planned.To; len(planned.Steps) > 0 {
+		d.Rounds, d.Course.Verifies, d.Course.Entry, d.Begins = append(rounds, r.Verification(planned)), true, r.entry(planned, d.Course.Started), true
 	}
-	d.Course.Planned += len(planned.Steps)
+	d.Course.Planned, d.Course.TakesBackup = d.Course.Planned+len(planned.Steps), takesBackup(planned)
 	for _, round := range rounds {
 		for _, each := range round.Visits {
-			if slices.ContainsFunc(each.Steps, func(step plan.Step) bool {
-				return slices.Contains([]plan.Action{plan.SnapshotEtcd, plan.UpgradeApply, plan.UpgradeNode}, step.Action)
-			}) {
+			migrates := slices.ContainsFunc(each.Steps, func(step plan.Step) bool { return step.Action == plan.UpgradeApply || step.Action == plan.UpgradeNode })
+			if migrates || each.Pass == plan.ProtectPass {
 				d.Course.BackedUp = append(d.Course.BackedUp, each.Host)
 			}
 		}

@@ -45,7 +45,7 @@ func TestThePlaybookHasAPlayForEveryRound(t *testing.T) {
 	observed.Nodes[0].ControlPlane.Switch, observed.Nodes[0].ControlPlane.EtcdPatch = aChange, aChange
 	rounds := decide(t, run, observed, nil).Rounds
 	assert.Equal(t, []string{
-		"Stage binaries and images", "Take a snapshot of etcd", "Update labels and taints", "Prepare the nodes' kernels", "Prepare etcd for its new version",
+		"Stage binaries and images", "Take the backup", "Update labels and taints", "Prepare the nodes' kernels", "Prepare etcd for its new version",
 		"Update the control plane", "Switch the API servers over", "Rewrite the stored data", "Update the addons",
 		"Update the control plane's kubelets", "Run the hooks before the workers", "Update the workers' kubelets", "Verify",
 	}, titlesOf(rounds))

@@ -49,6 +49,8 @@ type Member struct {
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
 	Findings     []plan.Finding            `json:"findings,omitempty"`
+	// Backups names the whole ones that it has.
+	Backups []string `json:"backups,omitempty"`
 	// Slips are the variables that look mistyped, and Withdrawn those that would be undone.
 	Slips     []inventory.Slip `json:"slips,omitempty"`
 	Withdrawn []string         `json:"withdrawn,omitempty"`

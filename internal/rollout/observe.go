@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component"
+	"github.com/kuberefit/kuberefit/internal/component/backup"
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/component/kernel"
 	"github.com/kuberefit/kuberefit/internal/component/kubelet"
@@ -64,6 +66,7 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 	if !patient && member.APIEndpoint != "" {
 		_, err = cluster.Connect(ctx, machine.Kubeconfig, min(firstPatience, s.Timeout), member.APIEndpoint)
 	}
+	member.Backups = slices.Sorted(maps.Keys(backup.List(machine.State)))
 	var so Course
 	if patient {
 		so = *course
@@ -143,7 +146,7 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 		m.Differences = leftover.Compare(ctx, site)
 	}
 	// The planner words those refusals. A failed download would only add to them.
-	if target.Less(m.Program("kubelet").Version) || n != nil && !n.Reaches(target) {
+	if target.Minor() < m.Program("kubelet").Version.Minor() || n != nil && !n.Reaches(target) {
 		return laid.Wants, nil
 	}
 	checks.Machine, checks.Parameters, checks.Overlay, checks.Kubelet, checks.ControlPlane = machine, parameters, laid, m.Kubelet, m.ControlPlane

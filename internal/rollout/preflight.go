@@ -16,6 +16,8 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
+	"github.com/kuberefit/kuberefit/internal/visit/history"
+	"github.com/kuberefit/kuberefit/internal/visit/lock"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -38,6 +40,12 @@ func (r *Run) SettledPlan(ctx context.Context, unsettled func(plan.Plan) bool) (
 func (r *Run) checkedPlan(ctx context.Context, client *kube.Client) (plan.Plan, error) {
 	observed, err := r.Observe(ctx, client)
 	if err != nil {
+		return plan.Plan{}, err
+	}
+	if r.History, err = history.Read(ctx, client); err != nil {
+		return plan.Plan{}, err
+	}
+	if r.Holder, err = (lock.Lock{Client: client}).Holder(ctx); err != nil {
 		return plan.Plan{}, err
 	}
 	observed.Findings = r.checkInventory(observed)

@@ -20,6 +20,9 @@ const previewFormat = 1
 type Preview struct {
 	Format int `json:"version"`
 	plan.Plan
+	// BackOut says how to. NoReturn, unless it is nil, is the step after which that takes a restore.
+	BackOut  []string   `json:"back_out,omitempty"`
+	NoReturn *plan.Step `json:"no_return,omitempty"`
 	// Window is nil unless several workers have work.
 	Window *window.Schedule `json:"window,omitempty"`
 	// Avoided are the nodes that are tainted until their drains, so that evicted pods prefer the others.
@@ -50,7 +53,7 @@ type NodeDifference struct {
 // Preview completes a plan.
 func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 	preview := Preview{Format: previewFormat, Plan: p, Hooks: hookRuns(rounds)}
-	if len(r.schedule.Order) > 1 {
+	if preview.BackOut, preview.NoReturn = r.backOut(p); len(r.schedule.Order) > 1 {
 		preview.Window = new(r.schedule)
 	}
 	pending := map[string]bool{}

@@ -2,11 +2,13 @@ package rollout
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/kuberefit/kuberefit/internal/desired/overlay"
+	"github.com/kuberefit/kuberefit/internal/component/backup"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -28,21 +30,23 @@ func (c Course) Report(done []plan.Step, took time.Duration) []string {
 		warnings = nil // The plan has shown them.
 	}
 	lines := []string{headline}
-	var changed tally
-	for _, step := range done {
-		for _, change := range step.Changes {
-			changed.add(strings.Replace(change.Source, overlay.Withdrawn, " (deleted)", 1), "")
-		}
-		if step.Action == plan.SnapshotEtcd {
-			lines = append(lines, step.Reason)
-		}
+	if name := c.Backup(done); name != "" {
+		lines = append(lines, "The backup is "+filepath.Join(backup.Dir(node.DefaultState), name)+" on the control-plane nodes.")
 	}
-	if sources := slices.DeleteFunc(changed.keys, func(source string) bool { return source == "" }); len(sources) > 0 {
-		lines = append(lines, "applied: "+strings.Join(sources, ", "))
+	if variables := variablesOf(done); len(variables) > 0 {
+		lines = append(lines, "applied: "+strings.Join(variables, ", "))
 	}
 	lines = append(lines, slices.DeleteFunc(disruption(done), func(line string) bool { return strings.HasSuffix(line, bystanders) })...)
 	for _, warning := range warnings {
 		lines = append(lines, "warning: "+warning)
 	}
 	return lines
+}
+
+// Backup names the change's, or is "" if the run has not got as far as taking it.
+func (c Course) Backup(done []plan.Step) string {
+	if c.Entry == nil || c.TakesBackup && !takesBackup(plan.Plan{Steps: done}) {
+		return ""
+	}
+	return c.Entry.Backup
 }

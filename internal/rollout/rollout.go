@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,6 +20,8 @@ import (
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
+	"github.com/kuberefit/kuberefit/internal/visit/history"
+	"github.com/kuberefit/kuberefit/internal/visit/lock"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -39,6 +42,10 @@ type Run struct {
 	Forks int
 	// Via has the releases on the way, with which the members have compared themselves.
 	Via []version.Version
+	// History and Holder are the cluster's. Dead names the runs that the controller knows to have died.
+	History history.Runs
+	Holder  lock.Holder
+	Dead    []string
 
 	// unmarked has each Node whose labels, taints or their record are behind the inventory.
 	unmarked     map[string]bool
@@ -48,7 +55,9 @@ type Run struct {
 	objects  []*corev1.Node
 	schedule window.Schedule
 	// alone is true in a cluster of one node.
-	alone bool
+	alone    bool
+	change   change
+	deadline time.Time
 }
 
 func (r *Run) byName() map[string]Member {
@@ -154,6 +163,8 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		Version: wanted, Via: r.Via, Nodes: []string{}, Waive: r.Steering.Waived(), Skip: r.Steering.SkippedPasses(),
 		KeepSchedulable: r.Steering.SkipsDrains(), Snapshot: r.Steering.Snapshot,
 	}
+	r.change = r.findChange(observed, cmp.Or(wanted, observed.Version), time.Now())
+	goal.Snapshot = goal.Snapshot && (len(r.change.takers) > 0 || len(r.change.holders) == 0)
 	members := r.byName()
 	observed.Findings, observed.EtcdHosts, observed.Via = slices.Clone(observed.Findings), r.etcdHosts(), r.hops()
 	if warning := kubeadm.Untested(cmp.Or(goal.Version, observed.Version)); warning != "" {

@@ -69,7 +69,11 @@ Kubelets: w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more
   restart-kubelet: its settings change
 
 Workers
-  w1 alone first, then up to 2 at a time`, strings.Join(run.Preview(planned, run.Rounds(planned)).Lines(), "\n"))
+  w1 alone first, then up to 2 at a time
+
+Backing out
+  The playbook kuberefit.kubeadm.stop ends this run after the hosts in progress, and kuberefit.kubeadm.abandon also lifts its cordons and taints.
+  To go back, give the variables their earlier values and run again.`, strings.Join(run.Preview(planned, run.Rounds(planned)).Lines(), "\n"))
 
 	rounds := run.Rounds(planned)
 	assert.Equal(t, []string{"host-cp1", "host-cp2"}, hostsOf(rounds[0]))

@@ -33,7 +33,7 @@ type Visit struct {
 }
 
 var titles = map[plan.Pass]string{
-	plan.RepairPass: "Repair the control plane", plan.StagePass: "Stage binaries and images", plan.ProtectPass: "Take a snapshot of etcd", plan.NodesPass: "Update labels and taints",
+	plan.RepairPass: "Repair the control plane", plan.StagePass: "Stage binaries and images", plan.ProtectPass: "Take the backup", plan.NodesPass: "Update labels and taints",
 	plan.KernelPass: "Prepare the nodes' kernels", plan.EtcdPass: "Prepare etcd for its new version", plan.SwitchPass: "Switch the API servers over", plan.RewritePass: "Rewrite the stored data",
 	plan.EtcdPatchPass: "Prepare etcd for its new version", plan.EtcdServicePass: "Update etcd",
 	plan.ControlPlanePass: "Update the control plane", plan.AddonsPass: "Update the addons", plan.KubeletsPass: "Update the control plane's kubelets",
@@ -53,7 +53,7 @@ func (r *Run) Rounds(p plan.Plan) (rounds []Round) {
 // relay joins the rounds that go one host at a time and have no hooks, since several hops would need more plays than the playbook has.
 func relay(rounds []Round) (joined []Round) {
 	for _, round := range rounds {
-		inTurn := round.Pace == plan.OneAtATime || round.Pace == plan.AllAtOnce && len(round.Visits) == 1
+		inTurn := round.Pace == plan.OneAtATime || round.Pace == plan.AllAtOnce && (len(round.Visits) == 1 || round.Visits[0].Pass == plan.ProtectPass)
 		if !inTurn || slices.ContainsFunc(round.Visits, func(v Visit) bool { return len(v.Hooks) > 0 }) {
 			joined = append(joined, round)
 			continue
@@ -84,10 +84,18 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 				member = r.Speaker()
 			}
 			order := member.order(planned.Pass, p, peers)
-			order.Node, order.Steps = each.Node, each.Steps
+			order.Node, order.Steps, order.Deadline = each.Node, each.Steps, r.deadline
 			switch planned.Pass {
 			case plan.StagePass:
 				order.Record, order.Target = member.Unrecorded, final
+				if takesBackup(p) {
+					// The control plane loses its old backups at the end, and no other host is visited then.
+					order.Backup, order.Shares, order.Prune = r.change.backup, member.sharesFiles(), member.ControlPlane == nil
+				}
+			case plan.ProtectPass:
+				if order.Backup = r.change.backup; len(round.Visits) == 0 {
+					order.CopyTo = r.Steering.BackupCopyDir
+				}
 			case plan.NodesPass:
 				order.Marks, order.Before = marks, r.promptForMarks(each.Steps, members)
 			case plan.ControlPlanePass:
@@ -145,9 +153,12 @@ func (r *Run) withBookkeeping(p plan.Plan, records, marks bool) []plan.Round {
 	}
 	stage.Visits = slices.Clone(stage.Visits)
 	for _, member := range r.Members {
-		if records && member.Unrecorded && !staged[member.Name] {
+		if (records && member.Unrecorded || takesBackup(p) && member.sharesFiles()) && !staged[member.Name] {
 			stage.Visits = append(stage.Visits, plan.Visit{Node: member.Name})
 		}
+	}
+	if protect.Visits = nil; records && len(p.Steps) > 0 {
+		protect.Visits = r.backupVisits(p)
 	}
 	if len(nodes.Visits) == 0 && marks {
 		nodes.Visits = []plan.Visit{{}}
@@ -156,6 +167,25 @@ func (r *Run) withBookkeeping(p plan.Plan, records, marks bool) []plan.Round {
 	return append(first, slices.DeleteFunc(slices.Clone(p.Rounds), func(round plan.Round) bool {
 		return round.Pass == stage.Pass || round.Pass == protect.Pass || round.Pass == nodes.Pass
 	})...)
+}
+
+func (m Member) sharesFiles() bool { return m.ControlPlane != nil || m.Etcd != nil }
+
+// backupVisits has one for each node that is to take the backup, the first with the plan's step. A rerun still owes the controller's copy.
+func (r *Run) backupVisits(p plan.Plan) (visits []plan.Visit) {
+	hosts := r.change.takers
+	if !takesBackup(p) {
+		hosts = r.change.holders[:min(len(r.change.holders), len(r.Steering.BackupCopyDir), 1)]
+	}
+	for _, member := range r.controlPlanes() {
+		if slices.Contains(hosts, member.InventoryName) {
+			visits = append(visits, plan.Visit{Node: member.Name})
+		}
+	}
+	if takesBackup(p) {
+		visits[0].Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Pass != plan.ProtectPass })
+	}
+	return visits
 }
 
 // Speaker is the host whose variables steer the run, and that carries out the steps which are the cluster's.

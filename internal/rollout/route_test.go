@@ -27,6 +27,7 @@ func TestWhereTheReleasesOnTheWayComeFrom(t *testing.T) {
 	}
 	assert.Equal(t, "[{30 v1.30.3 } {31 v1.31.2 } {32 v1.32.10 } {33 v1.33.7 }]", fmt.Sprint(route(stored, stored, nodes, s, site)))
 
+	nodes[0].ControlPlane.Version = stored
 	assert.Equal(t, stored, route(stored, parse("1.28.1"), nodes, s, site)[0].Release, "kube-proxy lags")
 	s.Version = parse("1.30.3")
 	assert.Empty(t, route(stored, stored, nodes, s, site))
@@ -79,8 +80,8 @@ func TestASettingWaitsForTheVersionThatHasIt(t *testing.T) {
 func TestSeveralHopsFitThePlaybook(t *testing.T) {
 	run, observed, course := walkingRun(38)
 	decision := decide(t, run, observed, course)
-	assert.Equal(t, []string{"Take the control plane to v1.36.1", "Update the workers' kubelets", "Take the control plane to v1.38.1", "Update the workers' kubelets", "Verify"}, titlesOf(decision.Rounds))
-	assert.NotEqual(t, decision.Rounds[1].Visits[0].Ticket.Hop, decision.Rounds[3].Visits[0].Ticket.Hop)
+	assert.Equal(t, []string{"Stage binaries and images", "Take the control plane to v1.36.1", "Update the workers' kubelets", "Take the control plane to v1.38.1", "Update the workers' kubelets", "Verify"}, titlesOf(decision.Rounds))
+	assert.NotEqual(t, decision.Rounds[2].Visits[0].Ticket.Hop, decision.Rounds[4].Visits[0].Ticket.Hop)
 	var carried []plan.Step
 	for _, round := range decision.Rounds {
 		for _, each := range round.Visits {

@@ -112,7 +112,7 @@ func (m *Member) observeSoftware(ctx context.Context, machine *controlplane.Mach
 	for _, hop := range route {
 		for _, program := range machine.Host.Programs {
 			// A control-plane node runs each hop's kubeadm.
-			if program.Version.Less(hop) && program.Manager == "" && (slices.Contains(stops, hop) || program.Name == "kubeadm" && m.APIEndpoint != "") {
+			if program.Version != hop && program.Version.Minor() <= hop.Minor() && program.Manager == "" && (slices.Contains(stops, hop) || program.Name == "kubeadm" && m.APIEndpoint != "") {
 				files = append(files, v.Settings.Instead(target, hop).Source(hop).File(program.Name))
 			}
 		}

@@ -85,6 +85,7 @@ func (p Preview) sections() []section {
 	sections = append(sections,
 		section{"Workers", plain(describeSchedule(p.Window))},
 		section{"Hooks, whose tasks are not previewed", plain(describeHooks(p.Hooks))},
+		section{"Backing out", plain(p.BackOut)},
 		section{"Drift", plain(drift.lines())},
 		section{"Drift that only Kubespray corrects", plain(p.describeDifferences())},
 		section{"Flags that no variable explains; refit_prune removes them", plain(p.Unexplained)},

@@ -70,9 +70,19 @@ func (a *API) Admit(ctx context.Context) error {
 	case err != nil:
 		return err
 	case a.Ticket.Host != "":
-		err = a.awaitTurn(ctx, target)
+		if err = a.awaitTurn(ctx, target); err != nil {
+			return err
+		}
+		// Its room goes to the next worker, which then learns the same.
+		if err = a.mayBegin(ctx); errors.Is(err, ErrStopped) {
+			_, errQueue := window.FileOf(a.Run).Update(func(q *window.Queue) { q.Finish(a.Ticket.Host) })
+			err = cmp.Or(errQueue, err)
+		}
 	case a.ControlPlane && a.Node != "" && (plan.DisruptionOf(a.Steps...) != plan.NoDisruption || len(a.Hooks[BeforeUncordon]) > 0):
 		err = a.Own.AwaitPeers(ctx, a.client)
+	}
+	if err == nil && a.Ticket.Host == "" {
+		err = a.mayBegin(ctx)
 	}
 	if err != nil || !a.disturbsPods() {
 		return err
@@ -81,6 +91,47 @@ func (a *API) Admit(ctx context.Context) error {
 		_ = health.AllowLogs(ctx, a.client, a.Node) // The worker says so if it cannot read them.
 	}
 	return a.Workloads.Record(ctx, a.client, a.Health, nil)
+}
+
+// mayBegin lets a visit that only keeps records pass.
+func (a *API) mayBegin(ctx context.Context) error {
+	if len(a.Steps)+len(a.Hooks) == 0 {
+		return nil
+	}
+	holder, err := lock.Lock{Client: a.client}.Holder(ctx)
+	switch {
+	case err != nil:
+		return err
+	case a.Abandoned():
+		return errGone
+	case holder.StoppedBy != "":
+		return fmt.Errorf("%w, since %s has asked the run to stop", ErrStopped, holder.StoppedBy)
+	case !a.Deadline.IsZero() && time.Now().After(a.Deadline):
+		return fmt.Errorf("%w, since refit_deadline passed at %s", ErrStopped, a.Deadline.Format(time.RFC3339))
+	}
+	return nil
+}
+
+var errGone = errors.New("the controller is gone")
+
+// watchController cancels when the connection to the controller has closed. One that was cut closes nothing, and only shows in a lock that is no longer renewed.
+func (a *API) watchController(ctx context.Context, cancel context.CancelCauseFunc) {
+	const looks = 10
+	var revision string
+	renewed := time.Now()
+	for second := 1; ctx.Err() == nil; second++ {
+		if second%looks == 0 {
+			if holder, err := (lock.Lock{Client: a.client}).Holder(ctx); err == nil && holder.Run != a.Run {
+				cancel(lock.ErrLost)
+			} else if err != nil || holder.Revision != revision {
+				revision, renewed = holder.Revision, time.Now()
+			}
+		}
+		if a.Abandoned() || time.Since(renewed) > lock.Lifetime/2 {
+			cancel(errGone)
+		}
+		time.Sleep(time.Second)
+	}
 }
 
 // Settle implements [Cluster]. There is nothing to undo by then: the node has passed its own checks, and is uncordoned.
@@ -157,13 +208,7 @@ func (a *API) Drain(ctx context.Context) error {
 	}
 	watched, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	go func() {
-		for ; watched.Err() == nil; time.Sleep(time.Second) {
-			if a.Abandoned() {
-				cancel(errors.New("the controller is gone"))
-			}
-		}
-	}()
+	go a.watchController(watched, cancel)
 	options := a.Order.Drain
 	if !a.has(plan.Drain) {
 		options.Policies = nil

@@ -43,6 +43,10 @@ type Order struct {
 	EvictsUnmanaged bool `json:"evicts_unmanaged,omitempty"`
 	// RebootTimeout is how long the host may take to come back.
 	RebootTimeout time.Duration `json:"reboot_timeout,omitempty"`
+	// Deadline, unless it is zero, is when the visit may no longer begin.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// CopyTo is the controller's directory for a copy of the backup.
+	CopyTo string `json:"copy_to,omitempty"`
 	// Pending is true when the node has the taint of a drain to come.
 	Pending bool `json:"pending,omitempty"`
 	// Ticket is a worker's place in the window.
@@ -82,6 +86,9 @@ type Call struct {
 	Title    string   `json:"title"`
 	Prompt   string   `json:"prompt,omitempty"`
 	Hooks    []string `json:"hooks,omitempty"`
+	// Backup names the one that the call completes, for which it needs the hosts' files. CopyTo is the order's.
+	Backup string `json:"backup,omitempty"`
+	CopyTo string `json:"copy_to,omitempty"`
 }
 
 func (c Call) interrupted() bool { return c.Prompt != "" || len(c.Hooks) > 0 }
@@ -101,7 +108,7 @@ func (o Order) Calls() []Call {
 	s.onAPI(OweHooks, len(o.Hooks[BeforeUncordon]) > 0)
 	s.onAPI(OweLastHooks, owes && len(o.Hooks[BeforeUncordon]) == 0)
 	s.hooks(WhileDrained)
-	s.onHost(Apply, len(o.componentSteps()) > 0 || o.Record || o.Prune || len(o.Marks) > 0)
+	s.onHost(Apply, len(o.componentSteps()) > 0 || o.Record || o.Prune || o.Backup != "" || len(o.Marks) > 0)
 	if o.has(plan.Reboot) {
 		s.calls = append(s.calls, Call{Parts: []Part{Return}, Patience: max(1, int(o.RebootTimeout.Seconds()))})
 	}
@@ -114,7 +121,9 @@ func (o Order) Calls() []Call {
 	s.onAPI(Leave, owes || o.Ticket.Host != "" || o.has(plan.RunHooks) || s.calls[len(s.calls)-1].interrupted())
 
 	for i, call := range s.calls {
-		s.calls[i].Title = o.title(call.Parts)
+		if s.calls[i].Title = o.title(call.Parts); o.Pass == plan.ProtectPass && slices.Contains(call.Parts, Apply) {
+			s.calls[i].Backup, s.calls[i].CopyTo = o.Backup, o.CopyTo
+		}
 	}
 	return s.calls
 }
@@ -218,6 +227,8 @@ func (o Order) title(parts []Part) string {
 		return "update the annotations, and the taint of drains to come"
 	case slices.Contains(parts, Apply) && o.Prune:
 		return "remove old backups"
+	case slices.Contains(parts, Apply) && o.Backup != "":
+		return "keep the backup " + o.Backup
 	case slices.Contains(parts, Apply):
 		return "record which settings the variables own"
 	case parts[0] == Check:

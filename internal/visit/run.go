@@ -39,7 +39,7 @@ type Cluster interface {
 // These end a call without failing it: the first is to be made again, and after the second the visit does not take place.
 var (
 	ErrWaiting = errors.New("waiting")
-	ErrStopped = errors.New("no more workers start")
+	ErrStopped = errors.New("no further host is begun")
 )
 
 // settling is how long a component may take to come back from a restart that was none of ours, such as a leader's that lost its lease.

@@ -17,17 +17,20 @@ type planner struct {
 	plan   Plan
 	// next is the version after the goal's, where that is only a hop.
 	next version.Version
+	// unnamed is true when the goal has no version, and the cluster's stands in for it.
+	unnamed bool
 }
 
 // Build returns the steps from the observed cluster to the goal: none when it is already there. All API
 // servers come first, one node at a time, then the addons, then the kubelets. A cluster observed in the
 // middle of an interrupted plan gets the remainder of that plan. With [Goal.Via] that order repeats for each minor version.
 func Build(cluster Cluster, goal Goal) Plan {
+	unnamed := goal.Version.IsZero()
 	goal.Version = cmp.Or(goal.Version, cluster.Version)
 	if len(goal.Via) > 0 {
 		return walk(cluster, goal)
 	}
-	return (&planner{cluster: cluster, goal: goal}).build()
+	return (&planner{cluster: cluster, goal: goal, unnamed: unnamed}).build()
 }
 
 // stopsPlanning reports whether no steps lead to the wanted version.
@@ -114,7 +117,7 @@ func (p *planner) apiServersLeftBehind() []string {
 		untouched = p.cluster.Nodes
 	}
 	for _, node := range untouched {
-		if node.ControlPlane != nil && node.ControlPlane.Version.Less(p.goal.Version) {
+		if node.ControlPlane != nil && node.ControlPlane.Version != p.goal.Version {
 			names = append(names, node.Name)
 		}
 	}

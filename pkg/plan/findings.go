@@ -14,7 +14,7 @@ type Check string
 
 // The checks.
 const (
-	// VersionCheck refuses downgrades, and minor versions that [Goal.Via] skips.
+	// VersionCheck refuses an earlier minor version, and minor versions that [Goal.Via] skips.
 	VersionCheck Check = "version"
 	// SkewCheck refuses to take a kubelet outside Kubernetes' skew policy.
 	SkewCheck Check = "skew"
@@ -56,6 +56,10 @@ const (
 	EndpointCheck Check = "endpoint"
 	// BrokenCheck lists what does not work before the run. It refuses nothing.
 	BrokenCheck Check = "already-broken"
+	// EarlierRunCheck tells of a run that holds the lock, or has left work behind. It refuses nothing.
+	EarlierRunCheck Check = "earlier-run"
+	// EncryptionCheck tells of a new encryption key. It refuses nothing.
+	EncryptionCheck Check = "encryption"
 	// DiskCheck refuses a node without room.
 	DiskCheck Check = "disk"
 	// ClockCheck refuses a node whose clock is off.
@@ -136,8 +140,27 @@ func (p *planner) checkNodesExist() {
 	}
 }
 
+// CheckHop returns an error unless a control plane may go from one version to the other in one hop: to the next minor version, or to any release of its own.
+func CheckHop(from, to version.Version) error {
+	if to.Minor() == from.Minor() && to.Less(from) {
+		return version.CheckUpgrade(to, from)
+	}
+	return version.CheckUpgrade(from, to)
+}
+
+// checkHop lets nothing go down to a version that the goal does not name.
+func (p *planner) checkHop(from version.Version) error {
+	if p.unnamed {
+		return version.CheckUpgrade(from, p.goal.Version)
+	}
+	return CheckHop(from, p.goal.Version)
+}
+
 func (p *planner) checkVersions() (ok bool) {
-	if err := version.CheckUpgrade(p.cluster.Version, p.goal.Version); err != nil {
+	if err := p.checkHop(p.cluster.Version); err != nil {
+		if p.goal.Version.Minor() < p.cluster.Version.Minor() {
+			err = fmt.Errorf(`%w; set kube_version: "%s" to stay, or go back to a backup with the playbook kuberefit.kubeadm.roll_back`, err, p.cluster.Version.Bare())
+		}
 		p.refuse(VersionCheck, "", "%v", err)
 		return false
 	}
@@ -146,7 +169,10 @@ func (p *planner) checkVersions() (ok bool) {
 		if node.ControlPlane == nil || node.ControlPlane.Version.IsZero() {
 			continue
 		}
-		if err := version.CheckUpgrade(node.ControlPlane.Version, p.goal.Version); err != nil {
+		if err := p.checkHop(node.ControlPlane.Version); err != nil {
+			if p.goal.Version.Less(node.ControlPlane.Version) {
+				err = fmt.Errorf(`%w; set kube_version: "%s" to finish that upgrade, or go back to a backup with the playbook kuberefit.kubeadm.roll_back`, err, node.ControlPlane.Version.Bare())
+			}
 			p.refuse(VersionCheck, node.Name, "API server: %v", err)
 			ok = false
 		}
@@ -165,7 +191,7 @@ func (p *planner) checkKubelets() {
 		}
 		err := version.CheckKubelet(node.Kubelet, p.goal.Version)
 		switch {
-		case replaced[node.Name] && p.goal.Version.Less(node.Kubelet):
+		case replaced[node.Name] && p.goal.Version.Less(node.Kubelet) && p.checkHop(node.Kubelet) != nil:
 			p.refuse(VersionCheck, node.Name, "kubelet: %s to %s is a downgrade", node.Kubelet, p.goal.Version)
 		case err != nil && p.cluster.Version.Minor() != p.goal.Version.Minor():
 			p.refuse(SkewCheck, node.Name, "after the upgrade, %v; bring it to %s first", err, p.cluster.Version)

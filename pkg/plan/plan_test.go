@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -111,4 +112,15 @@ func TestPodsThatAKubeletWouldEndNeedADrain(t *testing.T) {
 	cluster.Nodes[1].KubeletSettings, cluster.Nodes[1].DrainReason, cluster.Nodes[1].RejectsPods = differs, "too many", true
 	assert.NoError(t, plan.Build(cluster, plan.Goal{}).Err())
 	assert.ErrorContains(t, plan.Build(cluster, plan.Goal{CordonOnly: true}).Err(), "w1: the kubelet would end pods when it restarts (too many)")
+}
+
+func TestOnlyAPatchReleaseThatIsNamedGoesDown(t *testing.T) {
+	cluster := newCluster(2, 1, patched)
+	planned := plan.Build(cluster, plan.Goal{Version: version.MustParse("1.33.2")})
+	require.NoError(t, planned.Err())
+	assert.Equal(t, []string{"cp1", "cp2", "w1"}, planned.Nodes(plan.KubeletsPass))
+	assert.False(t, plan.Cordons(planned.Steps...))
+	assert.ErrorContains(t, plan.Build(cluster, plan.Goal{Version: version.MustParse("1.32.9")}).Err(), `set kube_version: "1.33.4" to stay, or go back to a backup with the playbook kuberefit.kubeadm.roll_back`)
+	cluster.Nodes[2].Kubelet = patched
+	assert.ErrorContains(t, plan.Build(cluster, plan.Goal{}).Err(), "w1: kubelet: v1.33.9 to v1.33.4 is a downgrade")
 }

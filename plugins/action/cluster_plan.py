@@ -5,11 +5,12 @@ from __future__ import annotations
 import base64
 import json
 import os
+import secrets
 from pathlib import Path
 
 from ansible.errors import AnsibleActionFail
 
-from ..plugin_utils import state
+from ..plugin_utils import controller, state
 from ..plugin_utils.launcher import Launcher, Result
 from ..plugin_utils.state import Record
 
@@ -21,7 +22,7 @@ class ActionModule(Launcher):
         own = self._task_vars
         playing = set(own["ansible_play_hosts_all"])
         hosts = [host for host in own["groups"]["all"] if host in playing]
-        self._run = state.read("run") if "_refit_round" in own else {"rounds": [], "hosts": hosts}
+        self._run: Record = state.read("run") if "_refit_round" in own else {"rounds": [], "hosts": hosts}
         try:
             answer = self._plan({host: state.read("host", host) for host in hosts})
         except AnsibleActionFail as error:
@@ -29,11 +30,13 @@ class ActionModule(Launcher):
         except OSError as error:
             answer = {"stop": f"The file of refit_approved_plan or refit_plan_file cannot be used: {error}"}
         # The last play fails the run, when it has released the lock.
-        self._run["stop"] = answer.pop("stop", "")
+        self._run |= {"stop": answer.pop("stop", ""), "begins": answer.pop("begins", False)}
+        self._run.setdefault("backup_key", secrets.token_hex())
         state.write(self._run, "run")
         writes = any(each["visits"] for each in self._run["rounds"]) and not self._run["stop"]
         serves = bool(state.read("host", str(self._task.delegate_to)).get("serves", True))
-        return {"summary": [], **answer, "locks": writes and serves and not self._run.get("id")}
+        locks = writes and serves and (self._run["begins"] or not self._run.get("id"))
+        return {"summary": [], **answer, "locks": locks}
 
     def _plan(self, seen: dict[str, Record]) -> Result:
         observed = [each for each in seen.values() if "observation" in each]
@@ -59,6 +62,7 @@ class ActionModule(Launcher):
                 "approved": approved and approved.read_text(encoding="utf-8-sig", errors="replace"),
                 "documents": list(outputs),
                 "course": self._run.get("course"),
+                "dead": [*controller.dead_runs(), self._run.get("id", "")],
             },
         )
         if answer.get("failed"):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..plugin_utils import state
+from ..plugin_utils import controller, state
 from ..plugin_utils.launcher import Launcher, Result
 
 # sshd allows ten sessions on a connection, and each further one would log in anew.
@@ -18,6 +19,7 @@ REBOOT_POLL_SECONDS = 2
 
 class ActionModule(Launcher):
     def act(self) -> Result:
+        controller.end_with_the_playbook()
         own = self._task_vars
         host, number, run = own["inventory_hostname"], int(own["_refit_round"]), state.read("run")
         visit = state.read("visit", number, host)
@@ -27,6 +29,7 @@ class ActionModule(Launcher):
         options = {
             "order": visit["orders"][0],
             "run_id": run.get("id"),
+            "backup_key": run["backup_key"],
             "lost": sorted(set(own["ansible_play_hosts_all"]) - set(own["ansible_play_hosts"])),
             "attempts": visit.get("attempts", 0),
         }
@@ -39,7 +42,7 @@ class ActionModule(Launcher):
 
         index = int(self._task.args["call"])
         # A loop goes on after an item has failed, or has ended in waiting.
-        if index != visit["next"]:
+        if index != visit["next"] or visit.get("stopped"):
             return {"skipped": True}
         call = visit["calls"][index]
         visit |= {"begun": True, "interlude": {}}
@@ -47,11 +50,18 @@ class ActionModule(Launcher):
         same_order = index > 0 and visit["calls"][index - 1]["order"] == call["order"]
         options |= {"order": visit["orders"][call["order"]], "workloads": visit["workloads"] if same_order else None}
         sealed = {} if call["delegated"] else state.read("host", call["host"])["sealed"]
-        answer = self._reach_within(call.get("patience", 0), options | sealed | {"parts": call["parts"]})
+        options |= sealed | {"parts": call["parts"]}
+        if "backup" in call:
+            answer = self._back_up(call, options)
+        else:
+            answer = self._reach_within(call.get("patience", 0), options)
+        if "archive" in answer:
+            state.write({"sealed": answer.pop("archive")}, "archive", call["host"])
 
         visit["done"] += answer.pop("done", None) or []
         visit["workloads"] = answer.pop("workloads", options["workloads"])
-        waiting, visit["stopped"] = answer.pop("waiting", False), answer.pop("stopped", False)
+        waiting, visit["stopped"] = answer.pop("waiting", False), answer.pop("stopped", False) and answer["msg"]
+        visit["rolled_back"] = answer.pop("rolled_back", "")
         if answer.pop("away", False) and not call["delegated"]:
             state.write({"unreachable": True}, "host", call["host"])
         if waiting:
@@ -61,6 +71,23 @@ class ActionModule(Launcher):
             if call.get("prompt") or call.get("hooks"):
                 visit["interlude"] = {"prompt": call.get("prompt", ""), "hooks": call.get("hooks", [])}
         state.write(visit, "visit", number, host)
+        return answer
+
+    def _back_up(self, call: dict[str, Any], options: dict[str, Any]) -> Result:
+        """Brings the host the others' files, and fetches the whole backup unless the controller has it."""
+        archives = (state.read("archive", host) for host in state.read("run")["hosts"])
+        options["archives"] = [archive["sealed"] for archive in archives if archive]
+        copy = Path(call.get("copy_to", ""), call["backup"]).expanduser() / "backup.tar"
+        if "copy_to" not in call or copy.is_file():
+            return self.reach("node_visit", options)
+        copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        remote = self._connection._shell.join_path(self._make_tmp_path(), copy.name)
+        answer = self.call("node_visit", options | {"export": remote})
+        if not answer.get("failed") and not answer["stopped"]:
+            partial = copy.with_suffix(".partial")
+            self._connection.fetch_file(remote, str(partial))
+            partial.chmod(0o600)
+            partial.replace(copy)
         return answer
 
     def _reach_within(self, seconds: int, options: dict[str, Any]) -> Result:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils import state
+from ..plugin_utils import controller, state
 from ..plugin_utils.launcher import Launcher, Result
 
 
@@ -15,7 +15,11 @@ class ActionModule(Launcher):
         if visits and run["course"]:
             done = [step for _, visit in visits for step in visit["done"]]
             options = {"course": run["course"], "run_id": run.get("id"), "done": done, "unfinished": broken}
+            options["rolled_back"] = [visit["rolled_back"] for _, visit in visits if visit.get("rolled_back")]
+            options["stopped"] = next((visit["stopped"] for _, visit in visits if visit.get("stopped")), "")
             answer = self.reach("run_finish", options)
+            if run.get("id") and not answer.get("failed") and not answer.get("warnings"):
+                controller.forget(run["id"])
         warnings = [f"There is no report, and the lock is left to expire: {answer.get('msg')}"]
         left = broken or sorted({host for host, visit in visits if not state.is_done(visit)})
         unfinished = f"The run did not finish on {', '.join(left)}." if left else ""

@@ -27,7 +27,7 @@ DOCUMENTATION:
     version:
       description:
         - The Kubernetes version, in full and in quotes, with or without the leading C(v).
-        - Defaults to the version in O(config), and then to the cluster's. Downgrades and skipped minor versions are refused.
+        - Defaults to the version in O(config), and then to the cluster's. An earlier minor version and a skipped one are refused.
       type: str
     config:
       description:

@@ -138,7 +138,7 @@ func TestFaultsThatInterrupt(t *testing.T) {
 	c.step("the module dies around a new kubelet", func(t *testing.T, c cluster) {
 		require.Error(t, c.interrupt("cp2", etcdIsParked, killModule).err)
 	})
-	c.step("a rerun with another order waits out the lock and finishes", func(t *testing.T, c cluster) {
+	c.step("a rerun with another order finishes", func(t *testing.T, c cluster) {
 		reordered := filepath.Join(c.Inventory(), "0-order.yml")
 		write(t, reordered, "all: {hosts: {w2: {}, w1: {}, cp3: {}, cp2: {}, cp1: {}}}")
 		defer os.Remove(reordered)

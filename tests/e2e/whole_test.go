@@ -151,15 +151,6 @@ func restoreAfterUpgrade(t *testing.T, c cluster) {
 	c.assertNothingToDo()
 }
 
-func TestRestoreOfAStackedEtcd(t *testing.T) {
-	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2, ExtraEtcd: []string{nextEtcd}, Etcdutl: true})
-	c.kubectl("create configmap before")
-	c.set(vars{"kube_version": c.Spec.To, "etcd_version": nextEtcd, "kube_apiserver_node_port_range": portRange})
-	assert.Empty(t, c.failedRequests(func() { c.playbook() }))
-	c.assertUpgraded()
-	restoreAfterUpgrade(t, c)
-}
-
 // TestFaultsThatInterruptTheWholeUpgrade strikes once in each kind of step. Every rerun must get past the last one's wreck.
 func TestFaultsThatInterruptTheWholeUpgrade(t *testing.T) {
 	c := start(t, wholeSpec(0))

@@ -16,6 +16,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/host/cri"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -121,7 +122,7 @@ func (m *Manager) updateCoreDNS(ctx context.Context) error {
 	if err := errors.Join(err, rolledOut()); err != nil {
 		return fmt.Errorf("%w\nGoing back to the earlier CoreDNS failed too: %w", failure, err)
 	}
-	return fmt.Errorf("%w\nCoreDNS runs as it did before. Remove the cause and run again", failure)
+	return undo.Done(fmt.Errorf("%w\nCoreDNS runs as it did before. Remove the cause and run again", failure))
 }
 
 // Install runs kubeadm's own phase for an addon.

@@ -11,6 +11,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/host/cri"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -108,7 +109,7 @@ func (m *Manager) updateProxy(ctx context.Context) error {
 	if err := roll.back(ctx, earlier); err != nil {
 		return fmt.Errorf("%w\nGoing back to the earlier kube-proxy failed too: %w", failure, err)
 	}
-	return fmt.Errorf("%w\nkube-proxy runs as it did before. Remove the cause and run again", failure)
+	return undo.Done(fmt.Errorf("%w\nkube-proxy runs as it did before. Remove the cause and run again", failure))
 }
 
 // ProxyPod returns the name of the pod in which kube-proxy runs on a node.

@@ -15,6 +15,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/host/cri"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -171,5 +172,5 @@ func (m *Manager) updateDNS(ctx context.Context, w dnsWorkload) error {
 	if err := roll(earlierCorefile, imageOf(earlier.Spec.Template.Spec, w.container)); err != nil {
 		return errors.Join(failure, fmt.Errorf("going back to the earlier %s failed too: %w", w.name, err))
 	}
-	return fmt.Errorf("%w\n%s runs as it did before. Remove the cause and run again", failure, w.name)
+	return undo.Done(fmt.Errorf("%w\n%s runs as it did before. Remove the cause and run again", failure, w.name))
 }

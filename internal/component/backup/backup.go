@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,44 +34,60 @@ type Description struct {
 	Kubernetes version.Version `json:"kubernetes"`
 	Etcd       version.Version `json:"etcd"`
 	Member     string          `json:"member"`
+	// Revision is etcd's just before the snapshot, and Hosts are those whose files lie beside it. The first release wrote neither.
+	Revision int64    `json:"revision,omitempty"`
+	Hosts    []string `json:"hosts,omitempty"`
 }
 
 // Dir holds a node's backups.
 func Dir(state node.State) string { return filepath.Join(string(state), "backups") }
 
-// Take saves a snapshot of etcd and kubeadm's ConfigMaps, and returns their directory. It only gets its name when it is whole.
-func Take(ctx context.Context, state node.State, client *kube.Client, store *etcd.Client) (string, error) {
+// Name returns that of a new backup.
+func Name(now time.Time, kubernetes version.Version) string {
+	return now.UTC().Format("20060102T150405Z-") + kubernetes.String()
+}
+
+// Take saves a snapshot of etcd, kubeadm's ConfigMaps and the archives of the hosts' files. The directory only gets backup.json when it is whole.
+// It prefers the member on the node that has this name.
+func Take(ctx context.Context, state node.State, name string, archives map[string][]byte, client *kube.Client, store *etcd.Client, nodeName string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the snapshot took more than %s", limit))
 	defer cancel()
 	_, stored, err := cluster.ReadKubeadmConfig(ctx, client)
 	if err != nil {
-		return "", err
+		return err
 	}
 	members, err := store.Members(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
-	healthy := slices.IndexFunc(members, func(m etcd.Member) bool { return m.Problem == nil && len(m.Alarms) == 0 && !m.IsLearner })
-	if healthy < 0 {
-		return "", errors.New("no etcd member is healthy enough for a snapshot")
+	members = slices.DeleteFunc(members, func(m etcd.Member) bool { return m.Problem != nil || len(m.Alarms) > 0 || m.IsLearner })
+	if len(members) == 0 {
+		return errors.New("no etcd member is healthy enough for a snapshot")
 	}
-	about := Description{Format: format, Taken: time.Now().UTC(), Kubernetes: stored, Etcd: members[healthy].Version, Member: members[healthy].Name}
+	member := members[max(0, slices.IndexFunc(members, func(m etcd.Member) bool { return m.Name == nodeName }))]
+	about := Description{Format: format, Taken: time.Now().UTC(), Kubernetes: stored, Etcd: member.Version, Member: member.Name, Hosts: slices.Sorted(maps.Keys(archives))}
+	if about.Revision, err = store.Revision(ctx, member.URLs[0]); err != nil {
+		return err
+	}
 
 	partial := filepath.Join(Dir(state), ".partial")
 	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
-		return "", err
+		return err
 	}
 	defer os.RemoveAll(partial)
 	text, err := json.Marshal(about)
 	err = errors.Join(err, hostfs.Write(filepath.Join(partial, "backup.json"), text, 0o600), saveConfigMaps(ctx, client, partial))
+	for host, packed := range archives {
+		err = errors.Join(err, hostfs.Write(filepath.Join(partial, filesName(host)), packed, 0o600))
+	}
 	if err == nil {
-		err = store.Snapshot(ctx, members[healthy], filepath.Join(partial, "etcd.db"))
+		err = store.Snapshot(ctx, member, filepath.Join(partial, "etcd.db"))
 	}
 	if err != nil {
-		return "", err
+		return err
 	}
-	dir := filepath.Join(Dir(state), about.Taken.Format("20060102T150405Z-")+stored.String())
-	return dir, hostfs.Rename(partial, dir)
+	dir := filepath.Join(Dir(state), name)
+	return errors.Join(os.RemoveAll(dir), hostfs.Rename(partial, dir))
 }
 
 // List returns a node's backups by their names. One that cannot be read is left out.
@@ -115,7 +132,8 @@ func Surplus(state node.State, configDir string, keep int) ([]string, error) {
 		byKind := map[string][]os.FileInfo{}
 		for _, entry := range entries {
 			if info, _ := entry.Info(); info != nil && info.IsDir() && pattern.MatchString(info.Name()) {
-				kind := pattern.FindStringSubmatch(info.Name())[1]
+				// One with only the host's files never takes the place of a whole one.
+				kind := fmt.Sprint(pattern.FindStringSubmatch(info.Name())[1], hostfs.IsRegular(filepath.Join(dir, info.Name(), "backup.json")))
 				byKind[kind] = append(byKind[kind], info)
 			}
 		}

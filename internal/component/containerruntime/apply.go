@@ -11,6 +11,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 )
 
 // InstallCrictl replaces a tool that nothing runs.
@@ -70,7 +71,7 @@ func (r *Runtime) Update(ctx context.Context, gate *health.Gate) error {
 	if err != nil {
 		return fmt.Errorf("%w\nGoing back failed too (the earlier files are in %s): %w", failure, rollback, err)
 	}
-	return errors.Join(fmt.Errorf("%w\nThe node has its earlier runtime again. Remove the cause and run again", failure), rollback.Discard())
+	return errors.Join(undo.Done(fmt.Errorf("%w\nThe node has its earlier runtime again. Remove the cause and run again", failure)), rollback.Discard())
 }
 
 func (r *Runtime) write(ctx context.Context, releases []binaries.Release, rollback node.Rollback) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/hostfs"
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -166,8 +167,7 @@ func (r *run) swap(ctx context.Context, next staticpod.Set) error {
 		restoreFiles = r.written.Undo
 	}
 	err := r.Pods.Swap(ctx, next, restoreFiles)
-	_, rolledBack := errors.AsType[staticpod.RolledBackError](err)
-	r.swapped = !rolledBack
+	r.swapped = !undo.IsDone(err)
 	return err
 }
 

@@ -33,7 +33,7 @@ func (n *Node) Reaches(target version.Version) bool {
 	if n.Earlier != nil {
 		return n.Earlier.rendered != nil
 	}
-	return version.CheckUpgrade(n.StoredVersion, target) == nil
+	return plan.CheckHop(n.StoredVersion, target) == nil
 }
 
 // ObserveWithKubeadm fetches the kubeadm of the wanted version, unless it is installed, and compares.

@@ -94,6 +94,8 @@ func (n *Node) holdBackKeys(d *Desired, o *Observation) error {
 	for _, resource := range resources {
 		state.Switch = append(state.Switch, config.Change{Path: resource, Before: "written as before", After: "written with the new key", Source: source})
 	}
+	d.overlay.Findings = append(d.overlay.Findings, plan.Finding{Check: plan.EncryptionCheck, Node: n.Host.Name,
+		Message: "data will be written with a new encryption key, which is in " + path + "; keep a copy of that file after the run, since no snapshot of etcd can be read without it"})
 	o.later.keys, o.later.resources = overlay.File{Path: path}, resources
 	if o.later.keys.Content, err = yaml.Marshal(wanted); err != nil {
 		return err

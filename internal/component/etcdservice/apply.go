@@ -12,6 +12,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
 	"github.com/kuberefit/kuberefit/internal/host/certs"
 	"github.com/kuberefit/kuberefit/internal/host/node"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
@@ -94,7 +95,7 @@ func (h *Host) restart(ctx context.Context, m Member, from, to version.Version, 
 	if err != nil {
 		return fmt.Errorf("%w\nGoing back failed too (the earlier files are in %s): %w", failure, rollback, err)
 	}
-	return errors.Join(fmt.Errorf("%w\n%s runs %s with its earlier settings and is healthy. Remove the cause and run again", failure, m.Name, from), rollback.Discard())
+	return errors.Join(undo.Done(fmt.Errorf("%w\n%s runs %s with its earlier settings and is healthy. Remove the cause and run again", failure, m.Name, from)), rollback.Discard())
 }
 
 func (h *Host) write(ctx context.Context, m Member, to version.Version, edit *edit, rollback node.Rollback) error {

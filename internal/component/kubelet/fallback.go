@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,3 +56,15 @@ func (f fallback) restore() (string, error) {
 func (f fallback) discard() error { return os.RemoveAll(f.path) }
 
 func removeFallback() error { return os.RemoveAll(fallbackUnit) }
+
+// StartEarlier restarts a kubelet whose binary has gone back, without the checkpoints that a later one may have written in a newer form.
+func StartEarlier(ctx context.Context) error {
+	_, err := node.Systemctl(ctx, "stop", "kubelet")
+	for _, name := range []string{"allocated_pods_state", "actuated_pods_state"} {
+		err = errors.Join(err, os.RemoveAll(filepath.Join("/var/lib/kubelet", name)))
+	}
+	err = errors.Join(err, removeFallback())
+	_, errReload := node.Systemctl(ctx, "daemon-reload")
+	_, errStart := node.Systemctl(ctx, "start", "kubelet")
+	return errors.Join(err, errReload, errStart)
+}

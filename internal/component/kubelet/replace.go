@@ -14,6 +14,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
@@ -76,7 +77,7 @@ func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*stati
 	if err != nil {
 		return fmt.Errorf("%w\nGoing back to kubelet %s failed too: %w", failure, earlier.version, err)
 	}
-	return fmt.Errorf("%w\nThe node runs kubelet %s again and is Ready. Remove the cause and run again", failure, earlier.version)
+	return undo.Done(fmt.Errorf("%w\nThe node runs kubelet %s again and is Ready. Remove the cause and run again", failure, earlier.version))
 }
 
 // restart starts the installed kubelet with its new settings, and with the earlier ones if the node does not come up.
@@ -94,7 +95,7 @@ func (u *Upgrader) restart(ctx context.Context) error {
 			err = start("", true)
 		}
 		if err == nil {
-			err = u.awaitHeartbeat(ctx, began)
+			err = AwaitHeartbeat(ctx, u.client, u.Host.Name, began, u.Timeout)
 		}
 		if err == nil {
 			err = u.awaitNode(ctx, u.target, pods, gate)
@@ -114,14 +115,14 @@ func (u *Upgrader) restart(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w\nGoing back to the earlier settings failed too (copies are in %s): %w", failure, u.State.BackupDir(), err)
 	}
-	return fmt.Errorf("%w\nThe kubelet runs with its earlier settings again and the node is Ready. Correct them and run again", failure)
+	return undo.Done(fmt.Errorf("%w\nThe kubelet runs with its earlier settings again and the node is Ready. Correct them and run again", failure))
 }
 
-// awaitHeartbeat waits for a sign of life from this start, since the Node's status may be its predecessor's.
-func (u *Upgrader) awaitHeartbeat(ctx context.Context, since time.Time) error {
-	return await.Until(ctx, u.Timeout, "the kubelet on "+u.Host.Name+" to renew its lease", func(ctx context.Context) error {
+// AwaitHeartbeat waits for a sign of life from this start, since the Node's status may be its predecessor's.
+func AwaitHeartbeat(ctx context.Context, client *kube.Client, name string, since time.Time, limit time.Duration) error {
+	return await.Until(ctx, limit, "the kubelet on "+name+" to renew its lease", func(ctx context.Context) error {
 		var lease kube.Lease
-		if err := u.client.Get(ctx, kube.Leases(corev1.NamespaceNodeLease)+"/"+u.Host.Name, &lease); err != nil {
+		if err := client.Get(ctx, kube.Leases(corev1.NamespaceNodeLease)+"/"+name, &lease); err != nil {
 			return err
 		}
 		if lease.Spec.Renewed.Time.Before(since) {

@@ -77,7 +77,7 @@ func TestGoingBackRestoresTheBinaryAndItsSettings(t *testing.T) {
 func TestTheEarlierKubeletsReportsDoNotCount(t *testing.T) {
 	u, _ := upgrader(t, "", "False")
 	u.Timeout = 500 * time.Millisecond
-	assert.ErrorContains(t, u.awaitHeartbeat(t.Context(), leaseRenewed.Add(time.Minute)), "it has not done so since it started")
+	assert.ErrorContains(t, AwaitHeartbeat(t.Context(), u.client, u.Host.Name, leaseRenewed.Add(time.Minute), u.Timeout), "it has not done so since it started")
 	assert.ErrorContains(t, u.awaitNode(t.Context(), version.MustParse("1.34.3"), nil, nil), "it reports kubelet v1.33.4")
 	assert.ErrorContains(t, u.awaitNode(t.Context(), u.target, nil, nil), "it is not Ready: no network")
 }

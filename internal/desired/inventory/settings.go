@@ -27,8 +27,9 @@ type Settings struct {
 	Downloads
 	Software
 	RebootTimeout time.Duration `json:"refit_reboot_timeout"`
-	// RestoreBackup is for the playbook that restores etcd.
-	RestoreBackup string `json:"refit_restore_backup"`
+	// RestoreBackup and RollBackConfirm are for the playbooks that restore one.
+	RestoreBackup   string `json:"refit_restore_backup"`
+	RollBackConfirm string `json:"refit_roll_back_confirm"`
 
 	PatchesDir            string   `json:"kubeadm_patches_dir"`
 	RenewCertificates     *bool    `json:"kubeadm_upgrade_auto_cert_renewal"`
@@ -80,6 +81,8 @@ type Steering struct {
 	Timeout         time.Duration `json:"refit_timeout"`
 	Waive           []string      `json:"refit_waive,omitempty" module:"choices=version|skew|health|hand-edit|etcd-version|immutable|variable|certificates|unreachable|etcd-health|flags|programs|removed-api|drain|disk|clock|host|limit|unmanaged-pod|endpoint|runtime"`
 	Snapshot        bool          `json:"refit_etcd_snapshot"`
+	BackupCopyDir   string        `json:"refit_backup_copy_dir,omitempty"`
+	Deadline        string        `json:"refit_deadline,omitempty"`
 	PreferDoneNodes bool          `json:"refit_prefer_done_nodes"`
 	FailOnDrift     bool          `json:"refit_fail_on_drift,omitempty"`
 	Tags            []string      `json:"ansible_run_tags,omitempty"`

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -52,4 +55,15 @@ func attributes(path string) (map[string][]byte, error) {
 		all[name] = bytes.Clone(buffer[:size])
 	}
 	return all, nil
+}
+
+// OwnLike gives a file, or a directory with all in it, the owner of another.
+func OwnLike(model, root string) error {
+	var owner unix.Stat_t
+	if err := unix.Stat(model, &owner); err != nil {
+		return err
+	}
+	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, int(owner.Uid), int(owner.Gid)))
+	})
 }

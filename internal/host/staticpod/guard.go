@@ -17,7 +17,7 @@ func StandBy(ctx context.Context, dir string) (release func(), err error) {
 func UnparkScript(dir string) string {
 	var moves []string
 	for _, component := range Components {
-		moves = append(moves, fmt.Sprintf("[ ! -e %[1]q ] || mv -n %[1]q %[2]q", parkedPath(dir, component), Path(dir, component)))
+		moves = append(moves, fmt.Sprintf("[ ! -e %[1]q ] || mv -n %[1]q %[2]q", ParkedPath(dir, component), Path(dir, component)))
 	}
 	return strings.Join(moves, "; ")
 }

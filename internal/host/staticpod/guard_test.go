@@ -19,7 +19,7 @@ func TestTheStandByPutsBackWhatIsParked(t *testing.T) {
 	standBy := exec.CommandContext(t.Context(), "flock", dir, "sh", "-c", UnparkScript(dir))
 	require.NoError(t, standBy.Start())
 
-	for path, text := range map[string]string{parkedPath(dir, Etcd): "etcd", parkedPath(dir, APIServer): "older", Path(dir, APIServer): "newer"} {
+	for path, text := range map[string]string{ParkedPath(dir, Etcd): "etcd", ParkedPath(dir, APIServer): "older", Path(dir, APIServer): "newer"} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	}
 	require.NoError(t, held.Close())

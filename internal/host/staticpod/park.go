@@ -19,9 +19,9 @@ const (
 	clearingLag = 1250 * time.Millisecond
 )
 
-// A parked manifest stays in its directory under a name that the kubelet ignores,
+// ParkedPath returns where a parked manifest is. It stays in its directory under a name that the kubelet ignores,
 // so taking a pod out of service and putting it back are one rename each.
-func parkedPath(dir, component string) string {
+func ParkedPath(dir, component string) string {
 	return filepath.Join(dir, "."+component+".yaml.parked")
 }
 
@@ -29,7 +29,7 @@ func parkedPath(dir, component string) string {
 func Parked(dir string) []string {
 	var parked []string
 	for _, component := range Components {
-		if hostfs.IsRegular(parkedPath(dir, component)) {
+		if hostfs.IsRegular(ParkedPath(dir, component)) {
 			parked = append(parked, component)
 		}
 	}
@@ -95,7 +95,7 @@ func (p *Pods) park(ctx context.Context, component string, m *Manifest) error {
 		p.leaving = append(p.leaving, details.PodDir)
 	}
 	p.prepareStop(ctx, m)
-	return hostfs.Rename(Path(p.Dir, component), parkedPath(p.Dir, component))
+	return hostfs.Rename(Path(p.Dir, component), ParkedPath(p.Dir, component))
 }
 
 // awaitStop returns when the process of a parked component has ended.
@@ -137,7 +137,7 @@ func (p *Pods) awaitCleared(ctx context.Context) {
 }
 
 func (p *Pods) unpark(component string) error {
-	parked := parkedPath(p.Dir, component)
+	parked := ParkedPath(p.Dir, component)
 	switch {
 	case !hostfs.IsRegular(parked):
 		return nil

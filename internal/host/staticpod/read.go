@@ -28,7 +28,7 @@ func Load(dir string) (Set, error) {
 	for _, component := range Components {
 		m, err := Read(Path(dir, component))
 		if errors.Is(err, fs.ErrNotExist) {
-			m, err = Read(parkedPath(dir, component))
+			m, err = Read(ParkedPath(dir, component))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -45,7 +45,7 @@ func Load(dir string) (Set, error) {
 // kubeadm does not, so a manifest that has been parked comes back under kubeadm's.
 func Path(dir, component string) string {
 	path := filepath.Join(dir, component+".yaml")
-	if hostfs.IsRegular(path) || hostfs.IsRegular(parkedPath(dir, component)) {
+	if hostfs.IsRegular(path) || hostfs.IsRegular(ParkedPath(dir, component)) {
 		return path
 	}
 	if other := filepath.Join(dir, component+".yml"); hostfs.IsRegular(other) {

@@ -15,6 +15,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/host/cri"
 	"github.com/kuberefit/kuberefit/internal/host/hostfs"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 )
 
 const (
@@ -61,18 +62,13 @@ type Pods struct {
 	apiServerStarted time.Time
 }
 
-// RolledBackError says that a swap failed and that the node runs what it ran before.
-type RolledBackError struct{ error }
-
-func (e RolledBackError) Unwrap() error { return e.error }
-
 // Swap starts each of these components once from its new manifest, and returns when all are ready. A manifest equal
 // to the present one is a plain restart. If one does not come up, the earlier manifests are put back.
 // restoreFiles, unless it is nil, puts back the other files that the components read.
 func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) error {
 	present, err := p.prepare(next)
 	if err != nil {
-		return RolledBackError{err} // Nothing has been touched.
+		return undo.Done(err) // Nothing has been touched.
 	}
 	end, err := p.begin(ctx)
 	if err != nil {
@@ -123,7 +119,7 @@ func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string
 		return fmt.Errorf("%w\nThe earlier manifests are back: %w", failure, err)
 	}
 	restored := slices.DeleteFunc(slices.Clone(Components), func(component string) bool { return back[component] == nil })
-	return RolledBackError{fmt.Errorf("%w\nThe earlier %s on %s is back and ready", failure, strings.Join(restored, ", "), p.Node)}
+	return undo.Done(fmt.Errorf("%w\nThe earlier %s on %s is back and ready", failure, strings.Join(restored, ", "), p.Node))
 }
 
 // handOver returns the components that it began to start, in order.
@@ -212,8 +208,8 @@ func (p *Pods) start(ctx context.Context, components []string, next Set, earlier
 
 func (p *Pods) write(component string, m *Manifest) error {
 	path := Path(p.Dir, component)
-	if hostfs.IsRegular(parkedPath(p.Dir, component)) && !hostfs.IsRegular(path) {
-		path = parkedPath(p.Dir, component)
+	if hostfs.IsRegular(ParkedPath(p.Dir, component)) && !hostfs.IsRegular(path) {
+		path = ParkedPath(p.Dir, component)
 	}
 	if onDisk, err := Read(path); err != nil || len(Diff(onDisk, m)) > 0 {
 		if err := hostfs.Write(path, m.raw, 0o600); err != nil {

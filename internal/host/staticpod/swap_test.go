@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kuberefit/kuberefit/internal/host/cri"
+	"github.com/kuberefit/kuberefit/internal/host/undo"
 )
 
 // fakeKubelet is a fake kubelet and runtime, for injecting faults. Whenever it is asked, it first follows the directory.
@@ -180,7 +181,7 @@ func TestALeaderThatExitsIsNotLeftInBackOff(t *testing.T) {
 
 func TestACrashLoopIsRolledBack(t *testing.T) {
 	events, err := swap(t, map[string]string{APIServer: "bad", Scheduler: "new"})
-	assert.ErrorAs(t, err, &RolledBackError{})
+	assert.True(t, undo.IsDone(err))
 	assert.ErrorContains(t, err, "kube-apiserver on cp1 keeps exiting; its last words:\nit would not start")
 	assert.Equal(t, []string{"stop kube-scheduler", "stop kube-apiserver", "start kube-apiserver:old", "start kube-scheduler:old"}, events)
 }

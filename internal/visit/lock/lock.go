@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,6 +24,7 @@ const (
 
 	formatKey = "kuberefit.io/version"
 	ownerKey  = "kuberefit.io/owner"
+	stopKey   = "kuberefit.io/stop"
 	// Lifetime spans the tasks between two renewals, and keeps the wait for a dead run under two minutes.
 	Lifetime = 100 * time.Second
 	// renewals is how many fit in a lifetime.
@@ -56,8 +58,50 @@ func (l Lock) write(ctx context.Context, current kube.Lease) error {
 	return l.Client.Patch(ctx, leases+"/"+name, types.MergePatchType, current, nil)
 }
 
-// Acquire takes the lock. It waits out a holder that has stopped renewing, and refuses one that has not.
-func (l Lock) Acquire(ctx context.Context, owner string) error {
+// Holder is the run that has the lock. Its zero value is none.
+type Holder struct {
+	Run, Owner string
+	// Left is how long the lock lasts unless it is renewed.
+	Left time.Duration
+	// StoppedBy names who has asked the run to stop, or is "".
+	StoppedBy string
+	// Revision changes with each renewal.
+	Revision string
+}
+
+func holderOf(l kube.Lease) Holder {
+	left := time.Duration(l.Spec.Seconds)*time.Second - time.Since(l.Spec.Renewed.Time)
+	return Holder{l.Spec.Holder, l.Metadata.Annotations[ownerKey], max(0, left).Round(time.Second), l.Metadata.Annotations[stopKey], l.Metadata.ResourceVersion}
+}
+
+func (h Holder) String() string {
+	return fmt.Sprintf("%s, run %s; unless that run renews it, the lock expires in %s", h.Owner, h.Run, h.Left)
+}
+
+// Holder reads who has it.
+func (l Lock) Holder(ctx context.Context) (Holder, error) {
+	current, _, err := l.read(ctx)
+	return holderOf(current), err
+}
+
+// AskToStop has the holder, if there is one, begin no further host.
+func (l Lock) AskToStop(ctx context.Context, who string) (holder Holder, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) error {
+		current, found, err := l.read(ctx)
+		if holder = holderOf(current); err != nil || !found {
+			return err
+		}
+		request := map[string]any{"resourceVersion": holder.Revision, "annotations": map[string]string{stopKey: who}}
+		return l.Client.Patch(ctx, leases+"/"+name, types.MergePatchType, map[string]any{"metadata": request}, nil)
+	})
+	return holder, err
+}
+
+// ErrHeld says that another run is alive.
+var ErrHeld = errors.New("another run holds the cluster's lock")
+
+// Acquire takes the lock, at once from a run that is known to be dead. It waits out any other that has stopped renewing, and refuses one that has not.
+func (l Lock) Acquire(ctx context.Context, owner string, dead ...string) error {
 	var first kube.Lease
 	var since time.Time
 	return await.Until(ctx, 2*l.Lifetime, "the cluster's lock", func(ctx context.Context) error {
@@ -65,20 +109,20 @@ func (l Lock) Acquire(ctx context.Context, owner string) error {
 		if err != nil {
 			return await.Abort(err)
 		}
-		if found && current.Spec.Holder != l.Run {
+		if found && current.Spec.Holder != l.Run && !slices.Contains(dead, current.Spec.Holder) {
 			if since.IsZero() {
 				first, since = current, time.Now()
 			}
-			holder := fmt.Errorf("another run holds the cluster's lock: %s, run %s; let it finish, and run again", current.Metadata.Annotations[ownerKey], current.Spec.Holder)
-			if current.Metadata.ResourceVersion != first.Metadata.ResourceVersion {
-				return await.Abort(holder)
+			held := fmt.Errorf("%w: %s, run %s; let it finish, or stop it with the playbook kuberefit.kubeadm.stop", ErrHeld, current.Metadata.Annotations[ownerKey], current.Spec.Holder)
+			if !current.Spec.Renewed.Equal(&first.Spec.Renewed) {
+				return await.Abort(held)
 			}
 			// The holder's clock may be ahead of ours, so our own measure of its silence counts too.
-			if max(time.Since(since), time.Since(current.Spec.Renewed.Time)) < time.Duration(current.Spec.Seconds)*time.Second {
-				return holder
+			if time.Since(since) < time.Duration(current.Spec.Seconds)*time.Second && holderOf(current).Left > 0 {
+				return held
 			}
 		}
-		current.Metadata.Name, current.Metadata.Annotations = name, map[string]string{formatKey: strconv.Itoa(format), ownerKey: owner}
+		current.Metadata.Name, current.Metadata.Annotations = name, map[string]string{formatKey: strconv.Itoa(format), ownerKey: owner, stopKey: ""}
 		return l.write(ctx, current)
 	})
 }

@@ -37,4 +37,19 @@ func TestLock(t *testing.T) {
 		return context.Cause(work)
 	})
 	assert.ErrorIs(t, err, ErrLost, "work stops when the lock goes")
+
+	first.Lifetime, second.Lifetime = time.Hour, time.Second
+	require.NoError(t, first.Acquire(ctx, "one job"))
+	holder, err := second.AskToStop(ctx, "the operator")
+	require.NoError(t, err)
+	assert.Regexp(t, "^one job, run first; .* expires in (1h0m0s|59m)", holder.String())
+	require.NoError(t, first.Renew(ctx))
+	holder, err = first.Holder(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, "the operator", holder.StoppedBy)
+
+	require.NoError(t, second.Acquire(ctx, "another job", "first"), "a run that is known to be dead is not waited for")
+	holder, err = first.Holder(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, [2]string{"second", ""}, [2]string{holder.Run, holder.StoppedBy})
 }

@@ -15,7 +15,7 @@
   run_once: true  # noqa: run-once[task]
 
 # Two hosts renew it, so that one may reboot.
-- name: Take the cluster's lock, waiting up to 100 s for that of a run which died
+- name: Take the cluster's lock, waiting up to 100 s for that of a run which died elsewhere
   kuberefit.kubeadm.cluster_lock:
   loop: "{{ _refit_api_hosts[:2] if _refit_plan.locks else [] }}"
   delegate_to: "{{ item }}"
