@@ -225,10 +225,10 @@ func (o Order) title(parts []Part) string {
 	switch {
 	case slices.Contains(parts, Apply) && o.Pass == plan.NodesPass:
 		return "update the annotations, and the taint of drains to come"
-	case slices.Contains(parts, Apply) && o.Prune:
-		return "remove old backups"
 	case slices.Contains(parts, Apply) && o.Backup != "":
 		return "keep the backup " + o.Backup
+	case slices.Contains(parts, Apply) && o.Prune:
+		return "remove old backups"
 	case slices.Contains(parts, Apply):
 		return "record which settings the variables own"
 	case parts[0] == Check:

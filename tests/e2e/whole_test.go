@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -123,7 +124,12 @@ func (c cluster) assertAllIsNew() {
 func restoreAfterUpgrade(t *testing.T, c cluster) {
 	const playbook = "kuberefit.kubeadm.restore_etcd"
 	c.kubectl("create configmap after")
-	revision := c.kubectl("get configmap after -o 'jsonpath={.metadata.resourceVersion}'")
+	revisionOf := func(name string) int {
+		revision, err := strconv.Atoi(c.kubectl("get configmap " + name + " -o 'jsonpath={.metadata.resourceVersion}'"))
+		require.NoError(t, err)
+		return revision
+	}
+	revision := revisionOf("after")
 	unnamed := c.tryPlaybook(t.Context(), playbook)
 	require.Error(t, unnamed.err)
 	name := c.sh("cp1", "ls /var/lib/kuberefit/backups | head -1")
@@ -142,7 +148,7 @@ func restoreAfterUpgrade(t *testing.T, c cluster) {
 	c.eventually("cp2", "kubectl get configmap before")
 	assert.Contains(t, c.try("get configmap after"), "NotFound")
 	c.kubectl("create configmap later")
-	assert.Greater(t, len(c.kubectl("get configmap later -o 'jsonpath={.metadata.resourceVersion}'")), len(revision), "the revision has moved on")
+	assert.Greater(t, revisionOf("later"), revision+1e9/2, "the revision has moved on")
 
 	// The data is from before the upgrade, which the next run therefore finishes.
 	c.eventually("cp1", "! kubectl get nodes | grep v"+c.Spec.From)
