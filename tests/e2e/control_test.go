@@ -172,17 +172,14 @@ func TestRollingBack(t *testing.T) {
 				assert.Contains(t, c.playbook().text, "is from before this change and is kept")
 				c.assertOneBackup(after["refit_backup_copy_dir"].(string))
 			})
-			c.step("go back", func(t *testing.T, c cluster) { c.rollBack(before) })
+			c.step("go back", func(_ *testing.T, c cluster) { c.rollBack(before) })
 			c.step("upgrade again", func(t *testing.T, c cluster) {
 				c.set(after)
 				assert.Empty(t, c.failedRequests(func() { c.playbook() }))
 				c.assertUpgraded()
 			})
 			if layout == lab.Kubespray {
-				c.step("restore a backup in the first release's form", func(t *testing.T, c cluster) {
-					c.onEveryNode(`cd ` + backups + `; rm -f */files-*; sed -i 's/,"revision".*/}/' */backup.json 2>/dev/null || true`)
-					restoreAfterUpgrade(t, c)
-				})
+				c.step("restore the data alone", restoreAfterUpgrade)
 			}
 		})
 	}

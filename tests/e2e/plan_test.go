@@ -121,7 +121,8 @@ func TestFaultsLeftByAnEarlierRelease(t *testing.T) {
 	if earlier == "" {
 		t.Skip("KUBEREFIT_EARLIER is not set")
 	}
-	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2})
+	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2, Etcdutl: true})
+	c.kubectl("create configmap before")
 	c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange, "kube_feature_gates": []string{"MemoryQoS=false"}})
 	c.step("the earlier release is killed with a control plane out of service", func(t *testing.T, c cluster) {
 		t.Setenv("ANSIBLE_COLLECTIONS_PATH", earlier)
@@ -133,4 +134,5 @@ func TestFaultsLeftByAnEarlierRelease(t *testing.T) {
 	c.playbook()
 	c.assertUpgraded()
 	c.assertNothingToDo()
+	c.step("its backup is restored", restoreAfterUpgrade)
 }

@@ -14,10 +14,10 @@ import (
 )
 
 func TestAnArchiveKeepsFilesBehindLinksAndNoticesDamage(t *testing.T) {
-	real, link := t.TempDir(), filepath.Join(t.TempDir(), "pki")
-	require.NoError(t, errors.Join(os.Symlink(real, link), os.WriteFile(real+"/ca.key", []byte("key"), 0o600), os.WriteFile(real+"/audit.log", make([]byte, largestFile+1), 0o600)))
+	dir, link := t.TempDir(), filepath.Join(t.TempDir(), "pki")
+	require.NoError(t, errors.Join(os.Symlink(dir, link), os.WriteFile(dir+"/ca.key", []byte("key"), 0o600), os.WriteFile(dir+"/audit.log", make([]byte, largestFile+1), 0o600)))
 	versions := map[string]version.Version{"kubelet": version.MustParse("1.33.4")}
-	packed, err := Pack(versions, []string{link, link + "/ca.key", real + "/absent", "."})
+	packed, err := Pack(versions, []string{link, link + "/ca.key", dir + "/absent", "."})
 	require.NoError(t, err)
 	files, err := Unpack(packed)
 	require.NoError(t, err)

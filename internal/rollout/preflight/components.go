@@ -46,9 +46,9 @@ func (h Host) checkComponents(ctx context.Context, found *findings) {
 			found.refuse(plan.FlagsCheck, h.Host.Name, "with anonymous authentication off the kubelet's probes fail, and it would keep killing the API server; patch the probes, or allow only their paths with kube_apiserver_authentication_config_anonymous")
 		}
 		t := newTrial(pod, present, next, files)
+		t.reject = h.reject
 		unavailable := h.findBinaries(ctx, &t)
 		refusals, err := t.run(ctx)
-		h.reject(t.rejected...)
 		for _, refusal := range refusals {
 			found.refuse(plan.FlagsCheck, h.Host.Name, "%s %s %s", pod.Name, next.Version(), refusal)
 		}

@@ -21,12 +21,12 @@ type trial struct {
 	edits         []edit
 	// current is true when the running process has read the files as they are now.
 	current bool
-	// rejected is what the new binary has complained of.
-	rejected []string
+	// reject is told what the new binary complains of.
+	reject func(subjects ...string)
 }
 
 func newTrial(pod plan.StaticPod, present, next *staticpod.Manifest, files []overlay.File) trial {
-	t := trial{pod: pod, present: rehearsal.Start{Manifest: present}, next: rehearsal.Start{Manifest: next, Files: map[string][]byte{}}, edits: editsOf("", pod.Changes)}
+	t := trial{pod: pod, reject: func(...string) {}, present: rehearsal.Start{Manifest: present}, next: rehearsal.Start{Manifest: next, Files: map[string][]byte{}}, edits: editsOf("", pod.Changes)}
 	for _, file := range files {
 		if t.next.Files[file.Path] = file.Content; t.next.Sees(file.Path) {
 			t.edits = append(t.edits, editsOf(filepath.Base(file.Path), file.Changes)...)
@@ -37,12 +37,12 @@ func newTrial(pod plan.StaticPod, present, next *staticpod.Manifest, files []ove
 
 func isImage(change config.Change) bool { return change.Path == "image" }
 
-func (t *trial) sameVersion() bool {
+func (t trial) sameVersion() bool {
 	return t.present.Manifest != nil && t.present.Manifest.Version() == t.next.Manifest.Version()
 }
 
 // run returns why the component would not start. An error means that this is not known.
-func (t *trial) run(ctx context.Context) (refusals []string, err error) {
+func (t trial) run(ctx context.Context) (refusals []string, err error) {
 	for _, problem := range t.next.MissingFiles(t.present.Manifest) {
 		refusals = append(refusals, t.refusal(rehearsal.WouldNotStart+problem))
 	}
@@ -60,7 +60,7 @@ func (t *trial) run(ctx context.Context) (refusals []string, err error) {
 		if t.pod.Name == staticpod.Etcd && !t.sameVersion() && strings.HasPrefix(each.text, "has no") {
 			t.next.Omit = append(t.next.Omit, strings.TrimPrefix(each.subject, "--"))
 		} else {
-			t.rejected = append(t.rejected, each.subject)
+			t.reject(each.subject)
 			refusals = append(refusals, each.text+"; "+remedy(each.subject, t.editsNaming(each.subject)))
 		}
 	}
@@ -80,11 +80,11 @@ func (t *trial) run(ctx context.Context) (refusals []string, err error) {
 	return []string{t.refusal(reason)}, nil
 }
 
-func (t *trial) refusal(reason string) string {
+func (t trial) refusal(reason string) string {
 	return reason + "; " + remedy(reason, t.edits)
 }
 
 // editsNaming keeps a flag or gate that a new version has dropped from being laid to an unrelated variable.
-func (t *trial) editsNaming(subject string) []edit {
+func (t trial) editsNaming(subject string) []edit {
 	return slices.DeleteFunc(slices.Clone(t.edits), func(e edit) bool { return e.Path != subject && !strings.Contains(e.After, subject) })
 }

@@ -225,7 +225,7 @@ func TestTheRealComponentsJudgeTheirSettings(t *testing.T) {
 		for i, each := range trialCases()[:count] {
 			t.Run(fmt.Sprint(release, "/", i), func(t *testing.T) {
 				t.Parallel()
-				refusals, err := new(s.trial(t, each.component, each.flags, each.files)).run(t.Context())
+				refusals, err := s.trial(t, each.component, each.flags, each.files).run(t.Context())
 				t.Log(each.component, each.flags, refusals)
 				require.NoError(t, err)
 				text := strings.Join(refusals, "\n")
@@ -261,7 +261,7 @@ func TestATrial(t *testing.T) {
 		listen("unix", extra+"kms.sock")
 		onNode(t, "policy.yaml", auditFile("{level: Metadata}")["a.yaml"])
 		flags := fmt.Sprintf("%s --etcd-servers=https://%s --secure-port=%d --audit-policy-file=/extra/policy.yaml --audit-log-path=/extra/audit.log", encryptionFlag, taken, taken.Port)
-		refusals, err := new(s.trial(t, staticpod.APIServer, flags, encryptionFile("kms: {apiVersion: v2, name: vault, endpoint: 'unix:///extra/kms.sock', timeout: 300ms}"))).run(t.Context())
+		refusals, err := s.trial(t, staticpod.APIServer, flags, encryptionFile("kms: {apiVersion: v2, name: vault, endpoint: 'unix:///extra/kms.sock', timeout: 300ms}")).run(t.Context())
 		require.NoError(t, err)
 		assert.Empty(t, refusals)
 		assert.Zero(t, calls.Load())
