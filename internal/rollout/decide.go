@@ -66,7 +66,7 @@ func (r *Run) decide(earlier *Course, planner Planner) (Decision, error) {
 	if earlier != nil {
 		d.Course = *earlier
 	}
-	d.Course.Timeout, d.Course.Peers = r.Steering.Timeout, r.Peers()
+	d.Course.Timeout, d.Course.Peers, r.Via = r.Steering.Timeout, r.Peers(), d.Course.Via
 	var outages []plan.Outage
 	again := Round{Title: "Plan again", Pace: plan.AllAtOnce, Observes: slices.Clone(r.Unreachable)}
 	for _, member := range r.Members {
@@ -94,7 +94,10 @@ func (r *Run) decide(earlier *Course, planner Planner) (Decision, error) {
 	case d.Course.Verifies:
 		return r.verify(d, planner)
 	}
-	r.Via, d.Course.Via, d.Course.Withheld = d.Course.Via, nil, nil
+	// The last observation only has a way ahead of it if the control plane has stayed.
+	if !slices.Contains(r.Steering.SkippedPasses(), plan.ControlPlanePass) {
+		d.Course.Via, d.Course.Withheld = nil, nil
+	}
 	planned, err := planner(unsettled)
 	if err != nil {
 		return d, err

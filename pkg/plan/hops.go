@@ -68,6 +68,8 @@ func walk(cluster Cluster, goal Goal) Plan {
 		return whole.plan
 	}
 	route, final := append(slices.Clip(goal.Via), goal.Version), hopOf(cluster)
+	// With a control plane that stays, the other passes are carried out as for the first hop, and the rest is only staged.
+	stays := whole.skips(ControlPlanePass)
 	var hops []Plan
 	done := Hop{KubeletSettings: map[string][]config.Change{}}
 	for i, to := range route {
@@ -79,7 +81,13 @@ func walk(cluster Cluster, goal Goal) Plan {
 			}
 		}
 		p.goal.Version, p.goal.Via, p.cluster = to, nil, cluster.facing(compared, done)
-		hops = append(hops, p.build())
+		if stays {
+			p.next = version.Version{}
+		}
+		if p.build(); stays && i > 0 {
+			p.plan = Plan{Steps: slices.DeleteFunc(p.plan.Steps, func(step Step) bool { return step.Pass != StagePass })}
+		}
+		hops = append(hops, p.plan)
 		if slices.ContainsFunc(p.plan.Findings, stopsPlanning) {
 			whole.join(hops)
 			whole.plan.Steps, whole.plan.Rounds = []Step{}, nil
@@ -105,12 +113,13 @@ func (p *planner) checkRoute() {
 			p.refuse(VersionCheck, "", "%s cannot follow %s: the way to %s needs one release of each minor version, in order", hop, route[i], p.goal.Version)
 		}
 	}
-	if leftOut := p.leftOut(); len(leftOut) > 0 {
+	switch leftOut := p.leftOut(); {
+	case p.skips(ControlPlanePass):
+	case p.goal.ControlPlaneOnly:
+		p.refuse(VersionCheck, "", "the way from %s to %s needs the control plane and the kubelets by turns", p.cluster.Version, p.goal.Version)
+	case len(leftOut) > 0:
 		p.refuse(LimitCheck, "", "every API server must go through %s on the way to %s, and the run leaves out %s; include all of the control plane", route[0], p.goal.Version, strings.Join(leftOut, ", "))
-	}
-	if p.skips(ControlPlanePass) || p.goal.ControlPlaneOnly {
-		p.refuse(SkewCheck, "", "the way from %s to %s needs the control plane and the kubelets by turns; run without tags", p.cluster.Version, p.goal.Version)
-	} else if p.skips(AddonsPass) && KubeletHoldsUp(p.cluster.Version, p.goal.Version.Minor()) && len(p.cluster.Addons) > 0 {
+	case p.skips(AddonsPass) && KubeletHoldsUp(p.cluster.Version, p.goal.Version.Minor()) && len(p.cluster.Addons) > 0:
 		p.refuse(SkewCheck, "", "kube-proxy would fall too far behind on the way from %s to %s; include the addons", p.cluster.Version, p.goal.Version)
 	}
 }

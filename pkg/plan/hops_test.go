@@ -151,18 +151,27 @@ func TestEachHopHasOnlyWhatIsNewInIt(t *testing.T) {
 
 func TestAWalkThatCannotBeMadeIsRefused(t *testing.T) {
 	for want, edit := range map[string]func(*plan.Goal){
-		"v1.35.1 cannot follow v1.33.1":                     func(g *plan.Goal) { g.Via = g.Via[:2] },
-		"v1.31.1 to v1.33.1 skips a minor version":          func(g *plan.Goal) { g.Via = g.Via[1:] },
-		"the run leaves out 1":                              func(g *plan.Goal) { g.Nodes = []string{"0", "2"} },
-		"2: after the upgrade, kubelet v1.31.1 is more":     func(g *plan.Goal) { g.Nodes = []string{"0", "1"} },
-		"0: after the upgrade, kubelet v1.31.1 is more":     func(g *plan.Goal) { g.Skip = []plan.Pass{plan.KubeletsPass} },
-		"kube-proxy would fall too far behind":              func(g *plan.Goal) { g.Skip = []plan.Pass{plan.AddonsPass} },
-		"needs the control plane and the kubelets by turns": func(g *plan.Goal) { g.Skip = []plan.Pass{plan.ControlPlanePass} },
+		"v1.35.1 cannot follow v1.33.1":                 func(g *plan.Goal) { g.Via = g.Via[:2] },
+		"v1.31.1 to v1.33.1 skips a minor version":      func(g *plan.Goal) { g.Via = g.Via[1:] },
+		"the run leaves out 1":                          func(g *plan.Goal) { g.Nodes = []string{"0", "2"} },
+		"2: after the upgrade, kubelet v1.31.1 is more": func(g *plan.Goal) { g.Nodes = []string{"0", "1"} },
+		"0: after the upgrade, kubelet v1.31.1 is more": func(g *plan.Goal) { g.Skip = []plan.Pass{plan.KubeletsPass} },
+		"kube-proxy would fall too far behind":          func(g *plan.Goal) { g.Skip = []plan.Pass{plan.AddonsPass} },
+		"upgrade the control plane first":               func(g *plan.Goal) { g.Skip = []plan.Pass{plan.ControlPlanePass} },
 	} {
 		goal := plan.Goal{Version: release(35), Via: releases(32, 34)}
 		edit(&goal)
 		assert.ErrorContains(t, plan.Build(newVersions(31, 2, 1).observe(goal.Version), goal).Err(), want)
 	}
+}
+
+func TestAWalkCanBeStagedBeforehand(t *testing.T) {
+	c := newVersions(31, 1, 1).observe(release(36))
+	c.Nodes[0].ControlPlane.Images = []string{"last"}
+	planned := plan.Build(c, plan.Goal{Version: release(36), Via: releases(32, 35), Snapshot: true, Skip: []plan.Pass{plan.ControlPlanePass, plan.AddonsPass, plan.KubeletsPass}})
+	require.NoError(t, planned.Err())
+	require.Equal(t, "[0: stage]", fmt.Sprint(planned.Steps))
+	assert.Equal(t, []string{"last"}, planned.Steps[0].Images)
 }
 
 func ExampleKubeletStops() {

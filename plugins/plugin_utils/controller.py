@@ -11,6 +11,7 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -26,7 +27,10 @@ def actor() -> dict[str, str]:
         release = json.loads(manifest.read_bytes())["collection_info"]["version"]
     else:
         release = re.findall(r"(?m)^version: *(\S+)", (COLLECTION / "galaxy.yml").read_text())[0]
-    user = os.environ.get("SUDO_USER") or getpass.getuser()
+    try:
+        user = os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # A container may run under an id that has no name.
+        user = f"user {os.getuid()}"
     return {"user": user, "machine": socket.gethostname(), "kuberefit": release}
 
 
@@ -35,15 +39,19 @@ def _runs() -> Path:
 
 
 def announce(run: str) -> IO[str]:
-    """The run counts as alive while any process has the file open."""
-    _runs().mkdir(parents=True, exist_ok=True)
-    file = (_runs() / run).open("a")
-    fcntl.flock(file, fcntl.LOCK_SH)
+    """The run counts as alive while any process has the file open. Without one, a rerun waits for the lock."""
+    try:
+        _runs().mkdir(parents=True, exist_ok=True)
+        file = (_runs() / run).open("a")
+        fcntl.flock(file, fcntl.LOCK_SH)
+    except OSError:
+        return Path(os.devnull).open("a")
     return file
 
 
 def forget(run: str) -> None:
-    (_runs() / run).unlink(missing_ok=True)
+    with suppress(OSError):
+        (_runs() / run).unlink()
 
 
 def dead_runs() -> list[str]:
@@ -56,7 +64,7 @@ def dead_runs() -> list[str]:
                 dead.append(path.name)
                 if time.time() - path.stat().st_mtime > 24 * 3600:
                     path.unlink()
-        except (BlockingIOError, FileNotFoundError):
+        except OSError:  # It is locked, or has just ended.
             continue
     return dead
 

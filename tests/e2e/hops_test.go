@@ -54,6 +54,11 @@ func TestThreeMinorVersions(t *testing.T) {
 		c.set(with(wanted, vars{"dl_k8s_io_url": lab.BaseURL + "/mirror"}))
 		assert.Contains(t, c.failingPlaybook("--check"), "in the form refit_via: [")
 	})
+	c.step("staging alone", func(t *testing.T, c cluster) {
+		c.set(with(wanted, vars{"refit_via": c.Spec.Via}))
+		assert.Empty(t, c.watch(func() { c.playbook("--tags", "download") }).Started)
+		assert.Equal(t, "v1.32.3 v1.33.4 v1.34.3", c.sh("cp2", "cd /var/lib/kuberefit/stage; echo v*"))
+	})
 	c.step("with settings that only later versions have", func(t *testing.T, c cluster) {
 		c.set(with(wanted, vars{
 			"etcd_version": nextEtcd, "kube_feature_gates": []string{"HostnameOverride=true"}, "kube_kubeadm_apiserver_extra_args": vars{"emulation-forward-compatible": "false"},
