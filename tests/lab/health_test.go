@@ -38,7 +38,7 @@ func TestCheckPods(t *testing.T) {
 
 	containers, err := checkPods(spec, pods, started)
 	require.NoError(t, err)
-	assert.Len(t, containers, 24)
+	assert.Len(t, containers, 29)
 
 	_, err = checkPods(spec, pods, started.Add(time.Second))
 	assert.ErrorContains(t, err, "has not started since the boot")
