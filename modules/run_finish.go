@@ -29,8 +29,9 @@ type runFinishOptions struct {
 	Done       json.RawMessage `json:"done" module:"required,public"`
 	Unfinished []string        `json:"unfinished"`
 	// RolledBack has the node of each of those that runs what it ran before, and Stopped says why a visit was not begun.
-	RolledBack []string `json:"rolled_back"`
-	Stopped    string   `json:"stopped"`
+	RolledBack []string            `json:"rolled_back"`
+	Stopped    string              `json:"stopped"`
+	Left       []rollout.Remainder `json:"left"`
 }
 
 // runFinish reports and releases the lock.
@@ -42,6 +43,9 @@ func runFinish(ctx context.Context, call *module.Call) (module.Result, error) {
 	}
 	course := options.Course.value
 	summary, values := course.Report(done, time.Since(course.Started)), map[string]any{}
+	for _, left := range options.Left {
+		summary = append(summary, left.String())
+	}
 	var queue window.Queue
 	if options.RunID != "" {
 		var errQueue error
@@ -57,6 +61,9 @@ func runFinish(ctx context.Context, call *module.Call) (module.Result, error) {
 		workers := ""
 		if queue.Finished+len(queue.Failed) > 0 {
 			workers = fmt.Sprintf(" Workers done: %d.", queue.Finished)
+		}
+		if options.outcome() == history.RolledBack {
+			workers += " The change that failed was rolled back."
 		}
 		values["stop"] = fmt.Sprintf("The run did not finish on %s; the tasks above say why.%s Remove the cause and run again.", strings.Join(options.Unfinished, ", "), workers)
 	}
@@ -94,7 +101,7 @@ func (o runFinishOptions) close(ctx context.Context, done []plan.Step) (lifted v
 	}
 	runs, errHistory := history.Read(ctx, client)
 	if entry := runs.Last(); entry.ID == o.RunID {
-		entry.Outcome, entry.Backup = o.outcome(), course.Backup(done)
+		entry.Outcome, entry.Backup, entry.Variables, entry.FailedOn = o.outcome(), course.Backup(done), rollout.VariablesOf(done), o.Unfinished[:min(len(o.Unfinished), history.Kept)]
 		errHistory = history.Record(ctx, client, entry)
 	}
 	return lifted, errors.Join(err, errHistory, held.Release(ctx))

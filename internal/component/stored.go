@@ -79,9 +79,14 @@ func (s stage) fetch(ctx context.Context, images []string) error {
 	}
 	missing, err := s.machine.Runtime.Missing(ctx, images)
 	if len(missing) > 0 {
-		err = cmp.Or(err, fmt.Errorf("download_container is false, and the node lacks %s; import them, or let them be pulled", strings.Join(missing, ", ")))
+		err = cmp.Or(err, LacksImages(missing))
 	}
 	return err
+}
+
+// LacksImages is the error of a node that may not pull them.
+func LacksImages(images []string) error {
+	return fmt.Errorf("download_container is false, and the node lacks %s; import them, or set download_container: true", strings.Join(images, ", "))
 }
 
 func (s stage) record(ctx context.Context) error {

@@ -120,7 +120,7 @@ func (p *probePod) checks() []Check {
 	return []Check{
 		{Name: "new-pod", What: "a new pod to start on " + p.node, Look: "journalctl -u kubelet", Patience: 3 * podPatience, Run: p.start},
 		{Name: "dns", What: "a pod on " + p.node + " to resolve a Service's name and reach it", Look: "kubectl -n kube-system get pods -o wide", Run: p.reachByName},
-		{Name: "logs", What: "the API server to read a pod's log from " + p.node, Look: "kubectl get --raw /api/v1/nodes/" + p.node + "/proxy/healthz", Run: func(ctx context.Context) error {
+		{Name: "logs", What: "the API server to read a pod's log from " + p.node, Look: "journalctl -u kubelet", Run: func(ctx context.Context) error {
 			return p.Client.Get(ctx, podsPath+"/"+p.fullName()+"/log", nil)
 		}},
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -147,7 +148,10 @@ func (p Plan) Summary(losses []string) []string {
 	if p.RollsBack {
 		steps = slices.Insert(steps[:4], 3, "every host: put back the kubelet, kubeadm, kubectl, etcd, the manifests and the configuration that it had, all fetched before anything stops")
 		steps = append(steps, "every node: restart the kubelet; no node is drained, and its pods may restart")
-		after = []string{"The container runtime, the OS packages and the certificates stay as they are.", fmt.Sprintf(`Afterwards set kube_version: "%s" and the other variables' earlier values, or the next run upgrades again.`, p.Kubernetes.Bare())}
+		after = []string{"The container runtime, the OS packages and the certificates stay as they are.", fmt.Sprintf(`Afterwards set kube_version: "%s", or the next run upgrades again.`, p.Kubernetes.Bare())}
+		if names := p.variablesSince(); len(names) > 0 {
+			after = append(after, "These have changed something since the backup, and will again unless they get their earlier values: "+strings.Join(names, ", ")+".")
+		}
 		if p.KeepsEtcd {
 			after = append(after, "etcd keeps its version and settings, since the events cluster runs the same binary.")
 		}
@@ -160,3 +164,15 @@ func (p Plan) Summary(losses []string) []string {
 		fmt.Sprintf("All that was written since %s is lost, what was deleted since comes back, and the API is away meanwhile.", p.Taken.Format(time.RFC3339)),
 	}, losses, steps, after)
 }
+
+// variablesSince leaves out those of the runtime, which does not go back.
+func (p Plan) variablesSince() (names []string) {
+	if first := slices.IndexFunc(p.History, func(run history.Run) bool { return run.Backup == p.Name }); first >= 0 {
+		for _, run := range p.History[first:] {
+			names = append(names, run.Variables...)
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), staysForward.MatchString)
+}
+
+var staysForward = regexp.MustCompile(`^(containerd|runc|crictl|cni|pod_infra)_`)

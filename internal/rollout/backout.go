@@ -53,6 +53,11 @@ func (r *Run) backOut(p plan.Plan) (lines []string, noReturn *plan.Step) {
 	}) {
 		lines = append(lines, "The container runtime and the OS packages do not go back.")
 	}
+	if slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
+		return step.Pass == plan.EtcdServicePass && len(step.Changes) > 0 && step.Changes[0].Path == "version"
+	}) {
+		lines = append(lines, "An earlier etcd_version does not take etcd back; only kuberefit.kubeadm.roll_back does.")
+	}
 	if takesBackup(p) {
 		lines = append(lines, fmt.Sprintf("The backup will be in %s on %s.", backup.Dir(node.DefaultState), nodeList(slices.Concat(r.change.holders, r.change.takers))))
 	} else if len(r.change.holders) > 0 {

@@ -73,10 +73,11 @@ func (r *Run) backupOf(p plan.Plan) string {
 
 // entry returns the plan's line in the history, without what only the controller knows.
 func (r *Run) entry(p plan.Plan, started time.Time) *history.Run {
-	return &history.Run{Change: r.change.id, Started: started.UTC().Truncate(time.Second), From: p.From, To: p.To, Variables: variablesOf(p.Steps), Outcome: history.Running, Backup: r.backupOf(p)}
+	return &history.Run{Change: r.change.id, Started: started.UTC().Truncate(time.Second), From: p.From, To: p.To, Variables: VariablesOf(p.Steps), Outcome: history.Running, Backup: r.backupOf(p)}
 }
 
-func variablesOf(steps []plan.Step) (names []string) {
+// VariablesOf names those behind the changes of steps.
+func VariablesOf(steps []plan.Step) (names []string) {
 	for _, step := range steps {
 		for _, change := range step.Changes {
 			if name := strings.Replace(change.Source, overlay.Withdrawn, " (deleted)", 1); name != "" && !slices.Contains(names, name) {
@@ -98,7 +99,7 @@ func (r *Run) earlierRuns(p plan.Plan) (found []plan.Finding) {
 	}
 	if last.Unfinished() && len(p.Steps) > 0 && (!held || r.Holder.Run != last.ID) {
 		outcome := cmp.Or(map[string]string{history.Running: "was interrupted", history.Failed: last.Outcome, history.RolledBack: "failed and was rolled back"}[last.Outcome], "was "+last.Outcome)
-		tell("", "the run to %s that %s began at %s %s", last.To, last.Actor, last.Started.Format(time.RFC3339), outcome)
+		tell("", "the run that %s began at %s %s", last.Actor, last.Started.Format(time.RFC3339), outcome)
 	}
 	for _, member := range r.Members {
 		if r.placements[member.Name].cordon == plan.OwnCordon {

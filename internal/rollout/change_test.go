@@ -82,7 +82,7 @@ func TestThePreviewTellsOfAnEarlierRun(t *testing.T) {
 	warnings := func() string { return strings.Join(Warnings(decide(t, run, observed, nil).Preview.Plan), "\n") }
 	assert.Regexp(t, "^the cluster's lock is held by root on bastion, run a; .* expires in 1m0s .*\nw1: an earlier run has cordoned it.*$", warnings())
 	run.Dead = []string{"a"}
-	assert.Regexp(t, "^the run to v1.34.3 that root on bastion began at .* was interrupted", warnings())
+	assert.Regexp(t, "^the run that root on bastion began at .* was interrupted", warnings())
 }
 
 func TestADeadlineReachesEveryVisit(t *testing.T) {

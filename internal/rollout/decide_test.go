@@ -96,7 +96,7 @@ func TestVerifyingRequiresTheEarlierHealth(t *testing.T) {
 func TestTheReportListsWhatWasDone(t *testing.T) {
 	run, observed := newRun("new", 2)
 	decision := decide(t, run, observed, nil)
-	assert.Equal(t, []string{"Stopped after 1m2s: 2 of 7 steps were done.", "applied: a_variable", "cp1: restart kube-apiserver; no drain"},
+	assert.Equal(t, []string{"Unfinished after 1m2s: 2 of 7 steps were done.", "applied at least in part: a_variable", "cp1: restart kube-apiserver; no drain"},
 		decision.Course.Report(decision.Preview.Steps[:2], 62*time.Second))
 }
 

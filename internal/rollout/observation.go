@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/component"
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/component/kernel"
 	"github.com/kuberefit/kuberefit/internal/component/kubelet"
@@ -49,6 +50,8 @@ type Member struct {
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
 	Findings     []plan.Finding            `json:"findings,omitempty"`
+	// OnlyImages has all of its images if it may pull none, and is otherwise nil.
+	OnlyImages []string `json:"only_images,omitempty"`
 	// Backups names the whole ones that it has.
 	Backups []string `json:"backups,omitempty"`
 	// Slips are the variables that look mistyped, and Withdrawn those that would be undone.
@@ -115,4 +118,15 @@ func (m Member) forNewProxyMode(n *plan.Node) []plan.Finding {
 		return nil
 	}
 	return []plan.Finding{{Check: plan.HostCheck, Node: m.Name, Blocking: true, Message: "kube_proxy_mode needs the kernel modules " + strings.Join(m.Kernel.Lacks, ", ") + ", which cannot be loaded; install them"}}
+}
+
+// checkImages refuses what a stage step would fail on. An image that is named by its digest is left to that step.
+func (m Member) checkImages(step plan.Step) []plan.Finding {
+	lacking := slices.DeleteFunc(slices.Clone(step.Images), func(image string) bool {
+		return strings.Contains(image, "@") || slices.ContainsFunc(m.OnlyImages, func(own string) bool { return strings.HasSuffix("/"+own, "/"+image) })
+	})
+	if m.OnlyImages == nil || len(lacking) == 0 {
+		return nil
+	}
+	return []plan.Finding{{Check: plan.ProgramsCheck, Node: m.Name, Blocking: true, Message: component.LacksImages(lacking).Error()}}
 }

@@ -67,6 +67,9 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 		_, err = cluster.Connect(ctx, machine.Kubeconfig, min(firstPatience, s.Timeout), member.APIEndpoint)
 	}
 	member.Backups = slices.Sorted(maps.Keys(backup.List(machine.State)))
+	if !s.PullImages {
+		member.OnlyImages, _ = machine.Runtime.Tags(ctx) // Preflight reports a runtime that is down.
+	}
 	var so Course
 	if patient {
 		so = *course

@@ -18,7 +18,7 @@ func (c Course) Report(done []plan.Step, took time.Duration) []string {
 		return nil
 	}
 	warnings := Warnings(plan.Plan{Findings: c.Findings})
-	headline := fmt.Sprintf("Stopped after %s: %d of %d steps were done.", took.Round(time.Second), len(done), c.Planned)
+	headline := fmt.Sprintf("Unfinished after %s: %d of %d steps were done.", took.Round(time.Second), len(done), c.Planned)
 	switch {
 	case c.Verified && slices.ContainsFunc(c.Findings, isAboutHealth):
 		headline = fmt.Sprintf("Done in %s: %d steps. Kubernetes is at %s, and what was unhealthy before the run still is.", took.Round(time.Second), len(done), c.To)
@@ -33,8 +33,8 @@ func (c Course) Report(done []plan.Step, took time.Duration) []string {
 	if name := c.Backup(done); name != "" {
 		lines = append(lines, "The backup is "+filepath.Join(backup.Dir(node.DefaultState), name)+" on the control-plane nodes.")
 	}
-	if variables := variablesOf(done); len(variables) > 0 {
-		lines = append(lines, "applied: "+strings.Join(variables, ", "))
+	if variables := VariablesOf(done); len(variables) > 0 {
+		lines = append(lines, map[bool]string{true: "applied: ", false: "applied at least in part: "}[c.Verified || len(done) == c.Planned]+strings.Join(variables, ", "))
 	}
 	lines = append(lines, slices.DeleteFunc(disruption(done), func(line string) bool { return strings.HasSuffix(line, bystanders) })...)
 	for _, warning := range warnings {
@@ -50,3 +50,11 @@ func (c Course) Backup(done []plan.Step) string {
 	}
 	return c.Entry.Backup
 }
+
+// Remainder is a round, with the hosts that have not got through it.
+type Remainder struct {
+	Title string   `json:"title"`
+	Hosts []string `json:"hosts"`
+}
+
+func (r Remainder) String() string { return "still to do: " + r.Title + " (" + nodeList(r.Hosts) + ")" }

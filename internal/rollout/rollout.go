@@ -192,7 +192,13 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		}
 	}
 	// Only a plan can tell which workers have a turn to take.
-	goal.Nodes = r.arrangeWorkers(plan.Build(observed, goal), goal.Nodes)
+	draft := plan.Build(observed, goal)
+	goal.Nodes = r.arrangeWorkers(draft, goal.Nodes)
+	for _, step := range draft.Steps {
+		if step.Action == plan.Stage {
+			observed.Findings = append(observed.Findings, members[step.Node].checkImages(step)...)
+		}
+	}
 	observed.Findings = append(observed.Findings, r.checkWindow()...)
 	return plan.Build(observed, goal), nil
 }

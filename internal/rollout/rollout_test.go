@@ -185,3 +185,12 @@ func TestAMistypedNodeLabelsRemovesNoLabel(t *testing.T) {
 	require.NoError(t, err)
 	assert.ErrorContains(t, planned.Err(), "w1: node_labels was applied by an earlier run")
 }
+
+func TestANodeThatMayNotPullMustHaveItsImages(t *testing.T) {
+	run, observed := newRun("new", 2)
+	observed.Addons, run.Members[2].Kubelet.Images = []plan.Addon{{Name: "kube-proxy", Image: "example.com/kube-proxy:v2", Changes: aChange}}, []string{"pause:3"}
+	run.Members[2].OnlyImages, run.Members[3].OnlyImages = []string{"example.com/library/pause:3", "example.com/kube-proxy:v1"}, []string{"example.com/kube-proxy:v2"}
+	planned, err := run.Plan(observed)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"w1: download_container is false, and the node lacks example.com/kube-proxy:v2; import them, or set download_container: true [programs]"}, Refusals(planned))
+}

@@ -53,6 +53,11 @@ def is_done(visit: Record) -> bool:
     return bool(visit["next"] == len(visit["calls"]))
 
 
+def unfinished(number: int, of_round: Record) -> list[str]:
+    calls = (call for _, visit in visits([(number, of_round)]) for call in visit["calls"][visit["next"] :])
+    return list(dict.fromkeys(call["host"] for call in calls))
+
+
 def broken(run: Record) -> list[str]:
     """Returns the hosts that have failed. Once a round is over, those that Ansible lost in a hook are among them."""
     begun = (visit for _, visit in visits(enumerate(run["rounds"])) if visit.get("begun") and not visit.get("stopped"))

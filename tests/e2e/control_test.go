@@ -87,7 +87,7 @@ func TestStopping(t *testing.T) {
 			assert.NotEmpty(t, c.kubectl("get pods -l app=slow --field-selector spec.nodeName=w1 -o name"), "the drain had more to evict")
 		}
 		preview, _ := c.preview(workers...)
-		assert.Regexp(t, `(?s)the run to v\S+ that root on \S+ began at \S+ was interrupted.*w1: an earlier run has cordoned it`, preview.text)
+		assert.Regexp(t, `(?s)the run that root on \S+ began at \S+ was interrupted.*w1: an earlier run has cordoned it`, preview.text)
 		elsewhere := c.Hub(t.Context(), "env", "ANSIBLE_HOME="+t.TempDir(), "ansible-playbook", "-i", c.Inventory(), upgradePlaybook, "--check", "--diff", "--limit", "w1,w2")
 		text, err := elsewhere.CombinedOutput()
 		require.NoError(t, err, string(text))

@@ -86,8 +86,14 @@ func Take(ctx context.Context, state node.State, name string, archives map[strin
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(Dir(state), name)
-	return errors.Join(os.RemoveAll(dir), hostfs.Rename(partial, dir))
+	// Among them is this one's own directory, which has only the node's files so far.
+	entries, err := os.ReadDir(Dir(state))
+	for _, entry := range entries {
+		if dir := filepath.Join(Dir(state), entry.Name()); ours.MatchString(entry.Name()) && !hostfs.IsRegular(filepath.Join(dir, "backup.json")) && !hostfs.IsRegular(filepath.Join(dir, "etcd.db")) {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	return errors.Join(err, hostfs.Rename(partial, filepath.Join(Dir(state), name)))
 }
 
 // List returns a node's backups by their names. One that cannot be read is left out.

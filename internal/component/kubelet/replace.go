@@ -115,7 +115,7 @@ func (u *Upgrader) restart(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w\nGoing back to the earlier settings failed too (copies are in %s): %w", failure, u.State.BackupDir(), err)
 	}
-	return undo.Done(fmt.Errorf("%w\nThe kubelet runs with its earlier settings again and the node is Ready. Correct them and run again", failure))
+	return undo.Done(fmt.Errorf("%w\nThe kubelet runs with its earlier settings again and the node is Ready. Correct the new settings and run again", failure))
 }
 
 // AwaitHeartbeat waits for a sign of life from this start, since the Node's status may be its predecessor's.

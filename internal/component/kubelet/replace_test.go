@@ -34,7 +34,7 @@ func upgrader(t *testing.T, text, ready string) (*Upgrader, fakeSystemd) {
 func TestRejectedSettingsAreTakenBack(t *testing.T) {
 	u, systemd := upgrader(t, "bad", "True")
 	assert.EqualError(t, u.restart(t.Context()), "the kubelet exited; its last words:\nError: it is bad\n"+
-		"The kubelet runs with its earlier settings again and the node is Ready. Correct them and run again")
+		"The kubelet runs with its earlier settings again and the node is Ready. Correct the new settings and run again")
 	assert.Equal(t, []string{"old bad", "old old"}, systemd.starts(t))
 }
 

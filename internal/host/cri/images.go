@@ -37,6 +37,17 @@ func (r *Runtime) Missing(ctx context.Context, images []string) ([]string, error
 	return missing, nil
 }
 
+// Tags returns the tagged names of all images that the node has.
+func (r *Runtime) Tags(ctx context.Context) (names []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	list, err := r.images.ListImages(ctx, &api.ListImagesRequest{})
+	for _, image := range list.GetImages() {
+		names = append(names, image.RepoTags...)
+	}
+	return names, r.failed("list images", err)
+}
+
 // Tag returns an image's tag, or "" when it has none.
 func Tag(image string) string {
 	image, _, _ = strings.Cut(image, "@")

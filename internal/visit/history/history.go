@@ -56,7 +56,9 @@ type Run struct {
 	// Variables has names only, since a value may be a secret.
 	Variables []string `json:"variables,omitempty"`
 	Outcome   string   `json:"outcome"`
-	Backup    string   `json:"backup,omitempty"`
+	// FailedOn names hosts, and not the cause, whose text may quote a setting.
+	FailedOn []string `json:"failed_on,omitempty"`
+	Backup   string   `json:"backup,omitempty"`
 }
 
 // Unfinished reports whether the run has left its change to another.
