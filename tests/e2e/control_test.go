@@ -144,8 +144,8 @@ END
 	})
 }
 
-func TestAPatchReleaseGoesDownAndUp(t *testing.T) {
-	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2, To: "1.33.2"})
+func TestAPatchReleaseGoesUpAndDown(t *testing.T) {
+	c := start(t, lab.Spec{Layout: lab.Kubespray, Workers: 2, From: "1.32.2", To: "1.32.3"})
 	for range 2 {
 		c.set(vars{"kube_version": c.Spec.To, "kube_apiserver_node_port_range": portRange})
 		var report lab.Report
