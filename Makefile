@@ -25,6 +25,8 @@ COLLECTION := $(SCRATCH)/collections/ansible_collections/kuberefit/kubeadm
 export KUBEREFIT_CACHE
 export PATH := $(TOOL_PATH):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(SCRATCH)/collections
+# A cached finding names its file by absolute path, and is reported unfiltered once that checkout is gone.
+export GOLANGCI_LINT_CACHE := $(SCRATCH)/golangci-lint
 # The flags of the shipped binary, so that builds, linters and tests share compiled packages.
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
@@ -37,7 +39,7 @@ help: ## List the targets
 
 env: link ## Print the environment of these targets, for: eval "$(make env)"
 	@echo "export PATH='$(TOOL_PATH)':\"\$$PATH\""
-	@$(foreach name,KUBEREFIT_CACHE ANSIBLE_COLLECTIONS_PATH CGO_ENABLED GOFLAGS,echo "export $(name)='$($(name))'";)
+	@$(foreach name,KUBEREFIT_CACHE ANSIBLE_COLLECTIONS_PATH GOLANGCI_LINT_CACHE CGO_ENABLED GOFLAGS,echo "export $(name)='$($(name))'";)
 
 link:
 	@[ '$(COLLECTION)' -ef . ] || { mkdir -p '$(dir $(COLLECTION))'; ln -sfn '$(CURDIR)' '$(COLLECTION)'; }
