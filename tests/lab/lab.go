@@ -1,4 +1,4 @@
-// Package lab runs real kubeadm clusters on one Linux machine, as root. docs/lab.md is the manual.
+// Package lab runs real kubeadm clusters on one Linux machine, as root. docs/development/lab.md is the manual.
 package lab
 
 import (

@@ -22,7 +22,7 @@ const (
 )
 
 func encryptionRows() []row {
-	return []row{rule(switchEncryption, "[Encryption at rest](transitions.md#encryption-at-rest). Another token or algorithm rotates the key. It is never switched off, earlier keys stay for reading, and resources are only added. "+
+	return []row{rule(switchEncryption, "[Encryption at rest](../encryption-and-authentication.md#encryption-at-rest). Another token or algorithm rotates the key. It is never switched off, earlier keys stay for reading, and resources are only added. "+
 		"Without a token, a new key is derived from the cluster's `sa.key`.", encryptionSwitch, "kube_encrypt_token", "kube_encryption_algorithm", "kube_encryption_resources")}
 }
 

@@ -15,7 +15,7 @@ type Kernel struct {
 }
 
 func kernelRows() []row {
-	return []row{rule(wantKernel, "A new `kube_proxy_mode` first has its [kernel modules](transitions.md#the-nodes-kernel) loaded on every node. This list replaces those of `ipvs`.", "kube_proxy_ipvs_modules").onEveryNode()}
+	return []row{rule(wantKernel, "A new `kube_proxy_mode` first has its [kernel modules](../settings.md#kernel-modules-and-reserved-ports) loaded on every node. This list replaces those of `ipvs`.", "kube_proxy_ipvs_modules").onEveryNode()}
 }
 
 func wantKernel(b *builder) {

@@ -18,7 +18,7 @@ import (
 var update = flag.Bool("update", false, "rewrite what is generated from the table")
 
 const (
-	manualPath = "../../../docs/variables.md"
+	manualPath = "../../../docs/reference/variables.md"
 	marker     = "<!-- The rest is generated from the table in internal/desired/inventory: go test ./internal/desired/inventory -update -->\n"
 )
 
@@ -33,7 +33,7 @@ func TestManualMatchesTheTable(t *testing.T) {
 	} else {
 		assert.Equal(t, want, string(manual), "run: go test ./internal/desired/inventory -update")
 	}
-	for _, page := range []string{"downloads", "etcd", "nodes", "restore"} {
+	for _, page := range []string{"reference/downloads", "etcd", "runtime-and-os", "restore"} {
 		text, err := os.ReadFile("../../../docs/" + page + ".md")
 		require.NoError(t, err)
 		want += string(text)

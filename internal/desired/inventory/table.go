@@ -11,7 +11,7 @@ import (
 )
 
 // table maps every variable to its places. Of two rows for one place the later wins, so users' extra arguments come last.
-// docs/variables.md is generated from it.
+// docs/reference/variables.md is generated from it.
 func table() []row {
 	var rows []row
 	for _, s := range sections() {

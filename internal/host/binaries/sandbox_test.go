@@ -37,7 +37,7 @@ func withEachDnf(t *testing.T, test func(t *testing.T)) {
 	t.Run("4", func(t *testing.T) { sandboxed(t, dnfTools, test) })
 	t.Run("5", func(t *testing.T) {
 		if os.Getenv(dnf5Variable) == "" {
-			t.Skipf("%s is not set; see docs/lab.md", dnf5Variable)
+			t.Skipf("%s is not set; see docs/development/lab.md", dnf5Variable)
 		}
 		sandboxedOn(t, os.Getenv(dnf5Variable), nil, func(t *testing.T) {
 			shell(t, "ln -sf dnf5 /usr/bin/dnf") // As on Fedora.

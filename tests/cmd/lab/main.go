@@ -1,4 +1,4 @@
-// Command lab runs real kubeadm clusters on this machine. docs/lab.md is the manual.
+// Command lab runs real kubeadm clusters on this machine. docs/development/lab.md is the manual.
 package main
 
 import (
