@@ -6,9 +6,9 @@ DOCUMENTATION:
   author: The kuberefit project
   description:
     - From Kubernetes 1.29, C(admin.conf) has no rights until kubeadm has created a role binding.
-      If kubeadm reaches the API through kube-vip's address, kube-vip needs C(super-admin.conf) to raise that address.
-    - The first control-plane node gets C(super-admin.conf) while kubeadm has not run there, or while that is a regular file.
-      Every other case gets C(admin.conf).
+      If kubeadm reaches the API through kube-vip's address, kube-vip needs C(super-admin.conf) to bring that address up.
+    - The module chooses C(super-admin.conf) on the first control-plane node if kubeadm has not run there yet, or if that file exists
+      as a regular file. In every other case it chooses C(admin.conf).
     - Without O(manifest) the module changes nothing, and returns the choice for a template to use.
   options:
     first_control_plane:
@@ -34,7 +34,7 @@ DOCUMENTATION:
       default: /var/lib/kubelet/config.yaml
     manifest:
       description:
-        - kube-vip's static pod manifest, which must exist. The host path of its kubeconfig volume is set to the choice.
+        - kube-vip's static pod manifest, which must exist. The host path of its kubeconfig volume is set to the chosen file.
           The file is replaced atomically and keeps every other byte, its mode, its owner and its extended attributes.
         - Once kubeadm has run, the task fails rather than switch to a file that is missing.
         - A change makes the kubelet restart kube-vip, which can move the address. The module does not wait for that.
@@ -44,8 +44,8 @@ DOCUMENTATION:
         - Choose C(admin.conf) on the first node too, once the API server confirms that it may get, create and update kube-vip's lease.
         - The lease's name and namespace come from O(manifest), or else are C(plndr-cp-lock) and C(kube-system).
         - If the server in C(admin.conf) does not answer, the node's own API server is asked, on the port in O(manifest).
-        - Without a confirmation the choice is C(super-admin.conf), with a warning.
-          A manifest that already mounts C(admin.conf) goes back only on a refusal, not when no server answers.
+        - If those rights are not confirmed, the module chooses C(super-admin.conf), with a warning.
+          A manifest that already mounts C(admin.conf) is switched back only if the API server denies those rights, and not if no server answers.
       type: bool
       default: false
   attributes:

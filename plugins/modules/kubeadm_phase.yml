@@ -3,23 +3,24 @@ DOCUMENTATION:
   module: kubeadm_phase
   short_description: Run one phase of kubeadm init, join or upgrade
   description:
-    - Runs a kubeadm phase. For the phases below it first has kubeadm render the result aside, changes only what differs,
-      and waits for it. Any other phase, and every C(join) phase, runs as it is and always reports a change.
-    - C(control-plane) and C(etcd) restart the static pods that differ, or whose files changed after they started, and put
-      the earlier manifests back if one does not come up. etcd keeps its peer list. Certificates are not renewed.
-    - C(upload-config) leaves the kubelet's ConfigMap alone when O(config) has no KubeletConfiguration. It keeps the stored
-      value of per-host fields, as M(kuberefit.kubeadm.kubeadm_upgrade) does.
-    - C(addon) rolls kube-proxy when its settings or image change, and keeps its server address. It leaves alone an addon that
-      is disabled or not kubeadm's. Only C(init) installs one that is absent.
-    - C(certs) creates what is missing, and replaces a certificate that has expired or lacks a configured name once the new pair
-      exists. With an external CA it only warns.
+    - Runs one kubeadm phase on any node. For the phases C(control-plane), C(etcd), C(upload-config), C(addon) and C(certs), it first
+      compares kubeadm's result with the node, changes only what differs, and waits for the change to take effect. Any other phase,
+      and every C(join) phase, is simply run and always reports a change.
+    - C(control-plane) and C(etcd) restart the static pods that differ, or whose files changed after they started. If a pod does not
+      come up, the previous manifests are put back. etcd keeps its peer list, and certificates are not renewed.
+    - C(upload-config) leaves the kubelet's ConfigMap alone if O(config) has no KubeletConfiguration. Like
+      M(kuberefit.kubeadm.kubeadm_upgrade), it keeps the stored value of fields that differ from host to host.
+    - C(addon) rolls out kube-proxy when its settings or image change, and keeps its server address. It leaves an addon alone if it
+      is disabled or was not installed by kubeadm. Only the command C(init) installs an addon that is absent.
+    - C(certs) creates missing certificates. It replaces a certificate that has expired or lacks a configured name, once the new
+      certificate and key exist. With an external CA it only warns.
   author: The kuberefit authors
   attributes:
     check_mode:
-      description: Exact for the phases above. Others are only checked to exist.
+      description: Reports the exact changes for the five phases that are compared. For any other phase, it only checks that the phase exists.
       support: full
     diff_mode:
-      description: For the phases above.
+      description: Shows the changes for the five phases that are compared.
       support: partial
       details: Other phases have no diff.
   options:
@@ -36,13 +37,14 @@ DOCUMENTATION:
       default: init
     config:
       description:
-        - The kubeadm configuration file. Without one, the phases above use the cluster's stored configuration.
-        - A field or a kind that kubeadm does not know is refused. Of two equal keys the last counts, with a warning.
-        - The upgrade commands read only its UpgradeConfiguration. C(upgrade apply) takes the version from there, or else
-          kubeadm's own.
+        - The kubeadm configuration file. Each document in it is complete.
+        - Without a file, the five phases that are compared use the cluster's stored configuration.
+        - A field or a kind that kubeadm does not know is refused. If a key is repeated, the last one counts and you get a warning.
+        - The upgrade commands read only its UpgradeConfiguration. C(upgrade apply) takes the version from there, and otherwise
+          uses kubeadm's own version.
       type: path
     args:
-      description: Further arguments for kubeadm, one per item. With any, the phase runs as it is.
+      description: Further arguments for kubeadm, one per item. If you give any, the phase is simply run, with no comparison.
       type: list
       elements: str
     bin_dir:
@@ -59,7 +61,7 @@ DOCUMENTATION:
       type: bool
       default: true
     timeout:
-      description: The limit for each wait, in seconds or with a unit.
+      description: How long each wait may last, in seconds or with a unit.
       type: str
       default: 5m
 
@@ -82,7 +84,7 @@ EXAMPLES: |
 
 RETURN:
   restarted:
-    description: The components and addons that the phase restarts. After a failure, those that it did restart.
+    description: The components and addons that the phase restarts. After a failure, it lists those that were restarted.
     type: list
     elements: str
     returned: always
@@ -92,7 +94,7 @@ RETURN:
     type: int
     returned: always
   stdout:
-    description: kubeadm's output, with secrets masked. It is empty when kubeadm only rendered.
+    description: kubeadm's output, with secrets masked. It is empty if kubeadm was only used for the comparison.
     type: str
     returned: always
   stderr:

@@ -8,14 +8,14 @@ DOCUMENTATION:
     - Cordons a node and evicts its pods within their disruption budgets, as C(kubectl drain --force --ignore-daemonsets
       --delete-emptydir-data) does. Mirror and DaemonSet pods stay. Pods that no controller manages, and the data in
       C(emptyDir) volumes, are lost.
-    - The write that cordons the node also sets the annotation C(kuberefit.io/cordon), so any later run knows whose cordon
-      it is. A node that someone else cordoned is drained, but stays cordoned on release.
-    - While it has this module's cordon, the node has the label C(node.kubernetes.io/exclude-from-external-load-balancers).
+    - Along with the cordon, it sets the annotation C(kuberefit.io/cordon), so that a later run knows who cordoned the node.
+      A node that someone else cordoned is drained, but O(state=released) leaves it cordoned.
+    - While this module has it cordoned, the node has the label C(node.kubernetes.io/exclude-from-external-load-balancers).
       A drain ends when the evicted pods' volumes are detached.
-    - Runs on any host that has a kubeconfig, usually a control-plane node, and can work on any node.
+    - Run it on any host that has a kubeconfig, usually a control-plane node. It can drain any node from there.
   attributes:
     check_mode:
-      description: Lists the pods that would be evicted. It does not try their budgets, and does not wait.
+      description: Lists the pods that would be evicted. It does not check their disruption budgets, and does not wait.
       support: full
     diff_mode:
       description: Shows the change of the cordon and the pods that leave.
@@ -41,7 +41,7 @@ DOCUMENTATION:
       description: The API server to use instead of the kubeconfig's, as C(host:port).
       type: str
     run_id:
-      description: The playbook's C(refit_run_id), for a task in one of its hooks. The task then renews that lock, and stops if it is lost.
+      description: The playbook's C(refit_run_id), for a task in one of its hooks. The task then renews that run's lock, and stops if it is lost.
       type: str
     always_cordon:
       description: Take over a cordon that someone else set, so that V(released) lifts it.
@@ -53,15 +53,15 @@ DOCUMENTATION:
       default: -1
     timeout:
       description:
-        - The limit for each attempt to drain, in seconds or with a unit, such as V(10m).
-        - With O(state=released), the limit for the node to become Ready.
+        - How long each attempt to drain may last, in seconds or with a unit, such as V(10m).
+        - With O(state=released), how long the node may take to become Ready.
       type: str
       default: 360s
     pod_selector:
       description: A label selector. Only the pods that match are evicted.
       type: str
     retries:
-      description: Further attempts after the first. A pod under two budgets can never be evicted, and ends them at once.
+      description: How many more attempts to make. A pod that two budgets cover can never be evicted, so the drain then fails at once.
       type: int
       default: 3
     retry_delay:
@@ -69,23 +69,23 @@ DOCUMENTATION:
       type: str
       default: 10s
     fallback:
-      description: Delete the pods that outlast all attempts. This ignores their disruption budgets.
+      description: Delete the pods that are still there after all attempts. This ignores their disruption budgets.
       type: bool
       default: false
     fallback_grace_period:
-      description: As O(grace_period), for the fallback.
+      description: The same as O(grace_period), for the fallback.
       type: int
       default: -1
     fallback_timeout:
-      description: As O(timeout), for the fallback.
+      description: The same as O(timeout), for the fallback.
       type: str
       default: 360s
     fallback_retries:
-      description: As O(retries), for the fallback.
+      description: The same as O(retries), for the fallback.
       type: int
       default: 0
     fallback_retry_delay:
-      description: As O(retry_delay), for the fallback.
+      description: The same as O(retry_delay), for the fallback.
       type: str
       default: 10s
     uncordon_after_failure:

@@ -6,8 +6,8 @@ DOCUMENTATION:
   author: The kuberefit project
   description:
     - Does what C(kubectl taint --overwrite) does, and reports whether anything changed. It needs no kubectl.
-    - A taint is identified by its key and effect. Removing one that is not there is no error.
-    - The whole change is one write, which is worked out again if someone else wrote to the node in between.
+    - A taint is identified by its key and effect. Removing one that is not there is not an error.
+    - The whole change is one write, which is retried if someone else changed the node in between.
       Taints that the task does not mention stay.
     - Run it on a host that has O(kubeconfig), usually by delegating to a control-plane node.
       It waits up to a minute for an API server that is restarting.
@@ -32,14 +32,14 @@ DOCUMENTATION:
       description:
         - V(true) restores C(node-role.kubernetes.io/control-plane:NoSchedule).
           V(false) removes it, for a control-plane node that is also a worker. When unset, it is left as it is.
-        - With either value the legacy C(node-role.kubernetes.io/master:NoSchedule) goes.
+        - With either value the legacy C(node-role.kubernetes.io/master:NoSchedule) is removed.
           That happens in the write that adds the new taint, so the node is never without both.
         - An item of O(taints) that names one of the two takes precedence.
       type: bool
     prune:
       description:
-        - Remove the taints that this module set earlier and that O(taints) no longer lists. Needs O(state=present).
-        - Listed taints that the node already has are adopted, so that a later run can prune them. That counts as a change.
+        - Remove the taints that this module set earlier and that O(taints) no longer lists. This needs O(state=present).
+        - Listed taints that the node already has are recorded too, so that a later run can prune them. That counts as a change.
         - The record is the node's annotation C(kuberefit.io/taints). A taint whose value someone else changed is not pruned.
         - There is one record per node, so list all of the node's taints in the task that prunes.
       type: bool

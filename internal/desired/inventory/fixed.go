@@ -17,7 +17,7 @@ func fixedRows() []row {
 		read("The service range.", "kube_service_addresses", "kube_service_addresses_ipv6", "kube_service_subnets"),
 		read("The pod range.", "kube_pods_subnet", "kube_pods_subnet_ipv6", "kube_pods_subnets"),
 		read("The address families of both.", "ipv4_stack", "ipv6_stack", "enable_dual_stack_networks"),
-		read("The DNS domain, which on Kubespray's layout defaults to `cluster_name`.", "dns_domain"),
+		read("The DNS domain, which on a Kubespray cluster defaults to `cluster_name`.", "dns_domain"),
 		read("The control-plane endpoint, with `loadbalancer_apiserver` and `apiserver_loadbalancer_domain_name`.", "kubeadm_config_api_fqdn"),
 		read("The node's name and addresses.", "kube_override_hostname", "ip", "ip6", "kube_apiserver_address", "kube_apiserver_port"),
 		read("Where etcd runs, and its data.", "etcd_deployment_type", "etcd_kubeadm_enabled", "etcd_data_dir"),

@@ -1,10 +1,13 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,34 +16,98 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kuberefit/kuberefit/internal/desired/merge"
+	"github.com/kuberefit/kuberefit/internal/health"
+	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
 var update = flag.Bool("update", false, "rewrite what is generated from the table")
 
-const (
-	manualPath = "../../../docs/reference/variables.md"
-	marker     = "<!-- The rest is generated from the table in internal/desired/inventory: go test ./internal/desired/inventory -update -->\n"
-)
+func readPage(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile("../../../docs/" + name)
+	require.NoError(t, err)
+	return string(text)
+}
+
+// requireGenerated compares, or with -update replaces, what follows the page's marker.
+func requireGenerated(t *testing.T, name, source, generated string) {
+	t.Helper()
+	const command = "go test ./internal/desired/inventory -update"
+	page, marker := readPage(t, name), "<!-- The rest is generated from "+source+": "+command+" -->\n"
+	written, _, found := strings.Cut(page, marker)
+	require.True(t, found, "%s lacks %s", name, marker)
+	if *update {
+		require.NoError(t, os.WriteFile("../../../docs/"+name, []byte(written+marker+generated), 0o644))
+		return
+	}
+	require.Equal(t, written+marker+generated, page, "run: "+command)
+}
+
+func assertMentions(t *testing.T, names []string, pages ...string) {
+	t.Helper()
+	require.NotEmpty(t, names)
+	var text string
+	for _, page := range pages {
+		text += readPage(t, page)
+	}
+	for _, name := range names {
+		assert.True(t, strings.Contains(text, "`"+name+"`"), "%s is not in %v", name, pages)
+	}
+}
 
 func TestManualMatchesTheTable(t *testing.T) {
-	manual, err := os.ReadFile(manualPath)
-	require.NoError(t, err)
-	written, _, found := strings.Cut(string(manual), marker)
-	require.True(t, found)
-	want := written + marker + reference()
-	if *update {
-		require.NoError(t, os.WriteFile(manualPath, []byte(want), 0o644))
-	} else {
-		assert.Equal(t, want, string(manual), "run: go test ./internal/desired/inventory -update")
+	requireGenerated(t, "reference/variables.md", "the table in internal/desired/inventory", reference())
+	assertMentions(t, slices.Concat(SettingNames(), OverlayNames()), "reference/variables.md", "reference/downloads.md", "etcd.md", "runtime-and-os.md")
+}
+
+func TestManualHasEveryCheckThatCanBeWaived(t *testing.T) {
+	waive, _ := reflect.TypeFor[Steering]().FieldByName("Waive")
+	assertMentions(t, strings.Split(strings.TrimPrefix(waive.Tag.Get("module"), "choices="), "|"), "reference/checks.md")
+	assertMentions(t, health.Names, "health.md")
+}
+
+func TestManualMatchesTheTags(t *testing.T) {
+	requireGenerated(t, "reference/tags.md", "internal/desired/inventory/tags.go", tagReference())
+}
+
+// tagReference tries each tag, so that the page says what the tag does rather than what it is meant to do.
+func tagReference() string {
+	tags := slices.Concat(slices.Concat(slices.Collect(maps.Values(tagsOf))...), []string{LabelsTag, TaintsTag, "pre-upgrade"})
+	text := "\n| Tag | `--tags` runs only | `--skip-tags` leaves out |\n|---|---|---|\n"
+	for _, tag := range slices.Compact(slices.Sorted(slices.Values(tags))) {
+		remaining := selectedWork(Steering{SkipTags: []string{tag}})
+		skipped := slices.DeleteFunc(selectedWork(Steering{}), func(work string) bool { return slices.Contains(remaining, work) })
+		selected := slices.DeleteFunc(selectedWork(Steering{Tags: []string{tag}}), func(work string) bool { return work == drainWork })
+		text += fmt.Sprintf("| `%s` | %s | %s |\n", tag, cmp.Or(strings.Join(selected, ", "), "nothing"), strings.Join(skipped, ", "))
 	}
-	for _, page := range []string{"reference/downloads", "etcd", "runtime-and-os", "restore"} {
-		text, err := os.ReadFile("../../../docs/" + page + ".md")
-		require.NoError(t, err)
-		want += string(text)
+	return text
+}
+
+// drainWork comes with whatever work needs it, so no tag selects it.
+const drainWork = "cordons and drains"
+
+func selectedWork(s Steering) (names []string) {
+	runs := func(pass plan.Pass) bool { return !slices.Contains(s.SkippedPasses(), pass) }
+	for _, work := range []struct {
+		name     string
+		selected bool
+	}{
+		{"downloads", runs(plan.StagePass)},
+		{"labels", s.Selects(LabelsTag)},
+		{"taints", s.Selects(TaintsTag)},
+		{"etcd as a systemd service", s.Selects(EtcdTag)},
+		{"the control plane", runs(plan.ControlPlanePass)},
+		{"kube-proxy and DNS", runs(plan.AddonsPass)},
+		{drainWork, !s.SkipsDrains()},
+		{"the container runtime", s.Selects(runtimeTag)},
+		{"kubelets and the local load balancer", runs(plan.KubeletsPass)},
+		{"OS packages and the reboot", s.Selects(systemTag)},
+	} {
+		if work.selected {
+			names = append(names, work.name)
+		}
 	}
-	for _, name := range slices.Concat(SettingNames(), OverlayNames()) {
-		assert.True(t, strings.Contains(want, "`"+name+"`"), "the manual lacks %s", name)
-	}
+	return names
 }
 
 // The controller reads this file, so that no host has to be asked which variables to evaluate.
@@ -66,7 +133,7 @@ func reference() string {
 			}
 			continue
 		}
-		fmt.Fprintf(&text, "\n### %s\n\n| Variable | Sets | Needs | Kubespray's default |\n|---|---|---|---|\n", s.title)
+		fmt.Fprintf(&text, "\n### %s\n\n| Variable | What it sets | Applies only with | Kubespray's default |\n|---|---|---|---|\n", s.title)
 		for _, r := range s.rows {
 			names, needs := append([]string{r.name}, r.others...), ""
 			switch {
@@ -130,7 +197,7 @@ func describeDefault(r row) string {
 	case r.undo == merge.Never:
 		return "never undone"
 	case r.brought && len(value) < 80:
-		return spelled + ", brought by the feature"
+		return spelled + " with the feature"
 	case r.undo == merge.KeepAdopted:
 		return "kept"
 	case r.def == nil:

@@ -26,7 +26,7 @@ type Marks struct {
 
 func nodeRows() []row {
 	return []row{
-		rule(addMarks, "The Node's labels and taints. Those of others stay.", "node_labels", "node_taints").onEveryNode(),
+		rule(addMarks, "The Node's labels and taints. Those that something else set stay.", "node_labels", "node_taints").onEveryNode(),
 		read("The label and the taint `nvidia.com/gpu`.", "nvidia_accelerator_enabled", "nvidia_gpu_nodes"),
 		read("Ansible's own. A control-plane node has the control-plane taint unless it is also in `kube_node`.", "group_names", "inventory_hostname"),
 	}

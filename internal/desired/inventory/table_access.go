@@ -58,7 +58,7 @@ func accessRows() []row {
 	), []row{
 		rule(authenticationFile, "`--authentication-config` and its file, in place of the anonymous and OIDC flags. The file keeps its API version unless the variable gives one.",
 			structuredAuthentication, "kube_apiserver_authentication_config_api_version", "kube_apiserver_authentication_config_jwt", "kube_apiserver_authentication_config_anonymous"),
-		rule(authorizationFile, "`--authorization-config` and its file, in place of the mode and webhook flags. Likewise.",
+		rule(authorizationFile, "`--authorization-config` and its file, in place of the mode and webhook flags. The file keeps its API version unless the variable gives one.",
 			structuredAuthorization, "kube_apiserver_authorization_config_api_version", "kube_apiserver_authorization_config_authorizers"),
 		rule(tokenDir, "Mounts the token directory. As in Kubespray with Kubernetes 1.31 or later, `--token-auth-file` is left to your extra arguments.", "kube_token_auth", "kube_token_dir"),
 	})

@@ -139,7 +139,7 @@ func extraRows() []row {
 		variable("controller_manager_extra_volumes", items, at(Cluster, "controllerManager.extraVolumes")).eachVolume(),
 		variable("scheduler_extra_volumes", items, at(Cluster, "scheduler.extraVolumes")).eachVolume(),
 		rule(addPatches, "kubeadm's patches: a list of `target`, `type` and `patch`, or the older mapping of `enabled`, `source_dir` and `dest_dir`.", "kubeadm_patches", "kubeadm_patches_dir").onEveryNode(),
-		read("Unexplained flags and feature gates to remove, as the plan spells them, or `all`.", pruneVariable),
+		read("Flags and feature gates that no variable set and that should be removed, as the plan spells them, or `all`.", pruneVariable),
 	}
 }
 

@@ -19,9 +19,9 @@ func (b *builder) stackedEtcd() bool { return b.present(at(Cluster, "etcd.extern
 func stackedEtcdRows() []row {
 	repository := at(Cluster, "etcd.local.imageRepository")
 	return onlyIf("", (*builder).stackedEtcd).over(
-		rule(etcdRegistry, "The registry of etcd's image, on Kubespray's layout.", "quay_image_repo"),
+		rule(etcdRegistry, "The registry of etcd's image, on a Kubespray cluster.", "quay_image_repo"),
 		variable("etcd_image_repo", spelled(registryOf("etcd")), repository).keptIfAdopted(),
-		rule(pinEtcd, "etcd's image tag, which never goes down. Deleting the variable hands etcd's version back to kubeadm, except on Kubespray's layout, where the tag stays.", "etcd_version", "etcd_image_tag"),
+		rule(pinEtcd, "etcd's image tag, which never goes down. Deleting the variable hands etcd's version back to kubeadm, except on a Kubespray cluster, where the tag stays.", "etcd_version", "etcd_image_tag"),
 		variable("etcd_metrics", text, etcdFlag("metrics")).or("basic"),
 		variable("etcd_election_timeout", number, etcdFlag("election-timeout")).or(5000),
 		variable("etcd_heartbeat_interval", number, etcdFlag("heartbeat-interval")).or(250),

@@ -15,13 +15,13 @@ func kubeletRows() []row {
 	field := func(name string, as kind, dotted string) row { return variable(name, as, at(Kubelet, dotted)) }
 	isWorker := func(b *builder) bool { return b.inGroup("kube_node") }
 	return slices.Concat([]row{
-		rule(clusterDNS, "Kubelet `clusterDNS`. On Kubespray's layout CoreDNS is at the third service address unless `skydns_server` says otherwise.",
+		rule(clusterDNS, "Kubelet `clusterDNS`. On a Kubespray cluster, CoreDNS is at the third service address unless `skydns_server` says otherwise.",
 			"dns_mode", "enable_nodelocaldns", "nodelocaldns_ip", "skydns_server", "skydns_server_secondary", "manual_dns_server").onEveryNode(),
 		field("kubelet_max_pods", number, "maxPods").orImplying(110),
 		field("kubelet_pod_pids_limit", number, "podPidsLimit").orImplying(-1),
 		field("kubelet_status_update_frequency", text, "nodeStatusUpdateFrequency").or("10s"),
 		field("kubelet_fail_swap_on", boolean, "failSwapOn").orImplying(true),
-		rule(swapBehavior, "Kubelet `memorySwap.swapBehavior`, where `kubelet_fail_swap_on` is false. It is `LimitedSwap` by default where the kubelet can do that: with cgroup v2, and the feature gate `NodeSwap` before 1.30. Setting it brings that gate.", "kubelet_swap_behavior").onEveryNode(),
+		rule(swapBehavior, "Kubelet `memorySwap.swapBehavior`, where `kubelet_fail_swap_on` is false. It is `LimitedSwap` by default where the kubelet can do that: with cgroup v2, and the feature gate `NodeSwap` before 1.30. Setting it also switches that gate on.", "kubelet_swap_behavior").onEveryNode(),
 		field("kubelet_authentication_token_webhook", boolean, "authentication.webhook.enabled").or(true),
 		field("kubelet_authorization_mode_webhook", either("Webhook", "AlwaysAllow"), "authorization.mode").or("Webhook"),
 		field("kubelet_enforce_node_allocatable", words, "enforceNodeAllocatable"),
