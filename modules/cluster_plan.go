@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/rollout"
 	"github.com/kuberefit/kuberefit/internal/visit"
@@ -26,6 +25,8 @@ type clusterPlanOptions struct {
 	Dead []string `json:"dead"`
 	// Documents asks for the plan as "json" and as "markdown".
 	Documents []string `json:"documents" module:"choices=json|markdown"`
+	// Kuberefit is the collection's release, which the documents name.
+	Kuberefit string `json:"kuberefit"`
 }
 
 type clusterPlanValues struct {
@@ -75,7 +76,7 @@ func clusterPlan(ctx context.Context, call *module.Call) (module.Result, error) 
 			values.Documents["markdown"] = preview.Markdown()
 		}
 		if call.CheckMode { // This task stands for the whole run, which ends here.
-			result.Changed, result.Diffs, decision.Rounds = len(preview.Steps) > 0, []module.Diff{{Prepared: strings.Join(values.Summary, "\n") + "\n"}}, nil
+			result.Changed, decision.Rounds = len(preview.Steps) > 0, nil
 		}
 	}
 	for _, round := range decision.Rounds {
@@ -96,7 +97,7 @@ func clusterPlan(ctx context.Context, call *module.Call) (module.Result, error) 
 
 func (o clusterPlanOptions) decode() (*rollout.Run, error) {
 	verifies := o.Course.value != nil && o.Course.value.Verifies
-	run := &rollout.Run{Members: make([]rollout.Member, len(o.Observations)), Unreachable: o.Unreachable, Limited: o.Limited || verifies, Forks: o.Forks, Approved: o.Approved, Dead: o.Dead}
+	run := &rollout.Run{Members: make([]rollout.Member, len(o.Observations)), Unreachable: o.Unreachable, Limited: o.Limited || verifies, Forks: o.Forks, Approved: o.Approved, Dead: o.Dead, Release: o.Kuberefit}
 	for i, text := range o.Observations {
 		m := &run.Members[i]
 		if json.Unmarshal([]byte(text), m) != nil || m.Name == "" || m.ControlPlane != nil && (len(m.ControlPlane.Cluster.Nodes) != 1 || m.ControlPlane.Cluster.Nodes[0].ControlPlane == nil) {

@@ -31,8 +31,8 @@ func (r *Run) backOut(p plan.Plan) (lines []string, noReturn *plan.Step) {
 	if len(p.Steps) == 0 || p.Nodes(plan.RepairPass) != nil {
 		return nil, nil
 	}
-	lines = []string{"The playbook kuberefit.kubeadm.stop ends this run after the hosts in progress, and kuberefit.kubeadm.abandon also lifts its cordons and taints."}
-	way := "only the playbook kuberefit.kubeadm.roll_back goes back, and it loses what was written since the backup"
+	lines = []string{"To stop after the hosts in progress, run the playbook kuberefit.kubeadm.stop. To lift the run's cordons too, run kuberefit.kubeadm.abandon."}
+	way := "the only way back is the playbook kuberefit.kubeadm.roll_back, which loses what was written since the backup"
 	if r.backupOf(p) == "" {
 		way = "there is no way back, since this run has no backup"
 	}
@@ -42,7 +42,7 @@ func (r *Run) backOut(p plan.Plan) (lines []string, noReturn *plan.Step) {
 		lines = append(lines, "An earlier run has given the control plane a new minor version, so "+way+".")
 	case at >= 0:
 		noReturn = &p.Steps[at]
-		lines = append(lines, fmt.Sprintf("Once the step %q is done, %s.", noReturn, way))
+		lines = append(lines, fmt.Sprintf("Once %s has restarted on %s, %s.", noReturn.Subject, noReturn.Node, way))
 	case p.From != p.To:
 		lines = append(lines, fmt.Sprintf(`To go back, set kube_version: "%s" and the other variables' earlier values, and run again.`, p.From.Bare()))
 	default:
@@ -51,7 +51,7 @@ func (r *Run) backOut(p plan.Plan) (lines []string, noReturn *plan.Step) {
 	if slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
 		return step.Action == plan.UpdateRuntime || step.Action == plan.UpgradePackages
 	}) {
-		lines = append(lines, "The container runtime and the OS packages do not go back.")
+		lines = append(lines, "Going back leaves the container runtime and the OS packages as they are.")
 	}
 	if slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
 		return step.Pass == plan.EtcdServicePass && len(step.Changes) > 0 && step.Changes[0].Path == "version"

@@ -67,7 +67,7 @@ func TestThePlanSaysHowToBackOut(t *testing.T) {
 	run, observed := upgradingRun()
 	preview := decide(t, run, observed, nil).Preview
 	assert.Equal(t, "cp1: restart kube-apiserver", preview.NoReturn.String())
-	assert.Contains(t, preview.Lines(), `  Once the step "cp1: restart kube-apiserver" is done, only the playbook kuberefit.kubeadm.roll_back goes back, and it loses what was written since the backup.`)
+	assert.Contains(t, preview.Lines(), `  Once kube-apiserver has restarted on cp1, the only way back is the playbook kuberefit.kubeadm.roll_back, which loses what was written since the backup.`)
 
 	run, observed = newRun("new", 1)
 	preview = decide(t, run, observed, nil).Preview

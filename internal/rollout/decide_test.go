@@ -61,7 +61,9 @@ func TestARepairIsAPlanOfItsOwn(t *testing.T) {
 	run, observed := newRun("new", 1)
 	run.Members[1].Outage, run.Members[1].Incomplete = plan.Outage{Node: "cp2", Expired: []string{"apiserver"}, Stopped: []string{"etcd"}}, true
 	decision := decide(t, run, observed, nil)
-	assert.Subset(t, decision.Preview.Lines(), []string{"Repair: cp2", "  renew-expired-certificates: these have expired: apiserver", "  start etcd: an interrupted run left it out of service"})
+	assert.Subset(t, decision.Preview.Lines(), []string{
+		"  1. Repair: cp2", "     Renew certificates, since these have expired: apiserver. [renew-expired-certificates]", "     Start etcd, since an interrupted run left it out of service. [start]",
+	})
 	assert.Equal(t, []string{"Repair the control plane", "Plan again"}, titlesOf(decision.Rounds))
 	assert.Equal(t, []string{"host-cp1", "host-cp2", "host-w1"}, decision.Rounds[1].Observes)
 

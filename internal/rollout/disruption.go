@@ -11,44 +11,80 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-const bystanders = "a controller manager or scheduler that leads may also restart while its API server is away"
-
-func disruption(steps []plan.Step) []string {
-	var restarts, all tally
-	drained, rebooted := map[string]int{}, map[string]int{}
-	for _, step := range steps {
-		switch step.Action {
-		case plan.Drain:
-			drained[step.Node]++
-		case plan.Reboot:
-			rebooted[step.Node]++
-		}
-		for _, process := range step.Restarts {
-			restarts.add(step.Node, process)
+func visitsOf(p plan.Plan) (visits [][]plan.Step) {
+	for _, round := range p.Rounds {
+		for _, each := range round.Visits {
+			visits = append(visits, each.Steps)
 		}
 	}
-	for _, node := range restarts.keys {
+	return visits
+}
+
+// restarts has, by node, a process for each time that it restarts. The addons have the node "".
+type restarts struct{ tally }
+
+// restartsIn counts a process once in a visit, however many of its steps name it.
+func restartsIn(visits [][]plan.Step) (all restarts) {
+	for _, steps := range visits {
+		var processes []string
+		for _, step := range steps {
+			processes = append(processes, step.Restarts...)
+		}
+		for _, process := range withoutRepeats(processes) {
+			all.add(steps[0].Node, process)
+		}
+	}
+	return all
+}
+
+// of returns a node for each restart of a process.
+func (r restarts) of(process string) (nodes []string) {
+	for _, node := range r.keys {
+		for _, each := range r.nodes[node] {
+			if each == process {
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return nodes
+}
+
+// disruption says what steps do to each node. Each restart that a step names counts.
+func disruption(steps []plan.Step) []string {
+	return disruptionByNode(restartsIn(slices.Collect(slices.Chunk(steps, 1))), steps, onScreen)
+}
+
+func disruptionByNode(restarted restarts, steps []plan.Step, m medium) []string {
+	var all, drains, reboots tally
+	for _, node := range nodesWith(steps, plan.Drain) {
+		drains.add(node, "")
+	}
+	for _, node := range nodesWith(steps, plan.Reboot) {
+		reboots.add(node, "")
+	}
+	for _, node := range restarted.keys {
 		var counts tally
-		for _, process := range restarts.nodes[node] {
+		for _, process := range restarted.nodes[node] {
 			counts.add(process, "")
 		}
 		var processes []string
 		for _, process := range counts.keys {
 			processes = append(processes, process+times(len(counts.nodes[process])))
 		}
-		line := "restart " + strings.Join(processes, ", ") + map[bool]string{true: "; drain", false: "; no drain"}[drained[node] > 0] + times(drained[node])
-		if rebooted[node] > 0 {
-			line += "; reboot" + times(rebooted[node])
-		}
 		if node == "" {
-			line = "roll " + strings.Join(processes, ", ")
+			all.add("roll out "+strings.Join(processes, ", "), node)
+			continue
+		}
+		line := "restart " + strings.Join(processes, ", ") + "; no drain"
+		if count := len(drains.nodes[node]); count > 0 {
+			line = "restart " + strings.Join(processes, ", ") + "; drain" + times(count)
+		}
+		if count := len(reboots.nodes[node]); count > 0 {
+			line += "; reboot" + times(count)
 		}
 		all.add(line, node)
-		if slices.Contains(counts.keys, staticpod.APIServer) && !slices.Contains(counts.keys, staticpod.Scheduler) {
-			all.add(bystanders, node)
-		}
 	}
-	return all.lines()
+	return all.linesIn(m)
 }
 
 func times(count int) string {
@@ -62,26 +98,33 @@ func times(count int) string {
 }
 
 // apiServerRestarts names each node whose API server restarts, once.
-func apiServerRestarts(steps []plan.Step) (nodes []string) {
-	for _, step := range steps {
-		if slices.Contains(step.Restarts, staticpod.APIServer) && !slices.Contains(nodes, step.Node) {
-			nodes = append(nodes, step.Node)
-		}
-	}
-	return nodes
+func apiServerRestarts(p plan.Plan) []string {
+	return withoutRepeats(restartsIn(visitsOf(p)).of(staticpod.APIServer))
 }
 
-// startingAPIServers says what clients will meet.
-func (p Preview) startingAPIServers() []string {
-	var all tally
-	for _, node := range apiServerRestarts(p.Steps) {
-		line := "a starting API server may answer 403, since refit_refuse_until_ready is false"
+// describeDisruption adds what clients and the other components will meet.
+func (p Preview) describeDisruption(m medium) []string {
+	restarted := restartsIn(visitsOf(p.Plan))
+	var notes tally
+	for _, node := range apiServerRestarts(p.Plan) {
 		if slices.Contains(p.Refusing, node) {
-			line = "a starting API server refuses other hosts until it is ready"
+			notes.add("a starting API server refuses connections from other hosts until it is ready", node)
+		} else {
+			notes.add("a starting API server may answer 403, since refit_refuse_until_ready is false", node)
 		}
-		all.add(line, node)
+		if !slices.Contains(restarted.nodes[node], staticpod.Scheduler) {
+			notes.add("a controller manager or scheduler that is the leader may also restart while its API server is unavailable", node)
+		}
 	}
-	return all.lines()
+	leaders := firstToLead(p.Steps)
+	for _, node := range slices.Sorted(maps.Keys(leaders)) {
+		notes.add("the new "+strings.Join(leaders[node], " and ")+" must become the leader before the run goes on, so a leader on another node restarts", node)
+	}
+	lines := append(disruptionByNode(restarted, p.Steps, m), notes.linesIn(m)...)
+	if len(p.Avoided) > 0 {
+		lines = append(lines, "Nodes that will be drained get the taint kuberefit.io/pending, so that evicted pods avoid them.")
+	}
+	return lines
 }
 
 // firstToLead returns, for the first node that changes the controller manager or the scheduler, which of them it changes.
@@ -93,12 +136,4 @@ func firstToLead(steps []plan.Step) map[string][]string {
 		}
 	}
 	return leaders
-}
-
-func describeLeaders(steps []plan.Step) (lines []string) {
-	leaders := firstToLead(steps)
-	for _, node := range slices.Sorted(maps.Keys(leaders)) {
-		lines = append(lines, node+": the new "+strings.Join(leaders[node], " and ")+" must lead before the run goes on, so a leader on another node restarts")
-	}
-	return lines
 }

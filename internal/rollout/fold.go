@@ -1,90 +1,177 @@
 package rollout
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
-// fold shows each step of a pass once. The title has the nodes in their order, and a line that holds for only some of them says so.
-func fold(steps []plan.Step, pass plan.Pass) section {
-	var nodes, takers tally
-	var order []string
-	details := map[string]*tally{}
-	previous := map[string]string{}
-	for _, step := range steps {
-		if step.Pass != pass {
-			continue
-		}
-		node := step.Node
-		step.Node = ""
-		text := fmt.Sprintf("%s: %s", step, step.Reason)
-		if details[text] == nil {
-			details[text], order = &tally{}, slices.Insert(order, slices.Index(order, previous[node])+1, text)
-		}
-		nodes.add(node, "")
-		takers.add(text, node)
-		previous[node] = text
-		for _, detail := range describe(step) {
-			details[text].add(detail, node)
-		}
-	}
-	only := func(some, all []string, text string) string {
-		if len(some) == len(all) {
-			return text
-		}
-		return "(" + nodeList(some) + ") " + text
-	}
-	title := strings.ToUpper(string(pass[:1])) + strings.ReplaceAll(string(pass[1:]), "-", " ")
-	folded := section{title: strings.TrimSuffix(title+": "+nodeList(nodes.keys), ": ")}
-	for _, text := range order {
-		each := item{text: only(takers.nodes[text], nodes.keys, text)}
-		for _, detail := range details[text].keys {
-			each.details = append(each.details, only(details[text].nodes[detail], takers.nodes[text], detail))
-		}
-		folded.items = append(folded.items, each)
-	}
-	return folded
+// mostVariants is how many forms of one step or one setting a screen shows.
+const mostVariants = 3
+
+// foldedStep is one step on all the nodes of a round that have it for the same reason.
+type foldedStep struct {
+	sentence string
+	steps    []plan.Step
 }
 
-func describe(step plan.Step) []string {
-	if step.Action == plan.WriteConfigFile { // Other steps, or the drift, have shown these.
-		return nil
+func (f *foldedStep) nodes() (nodes []string) {
+	for _, step := range f.steps {
+		nodes = append(nodes, step.Node)
 	}
-	lines := slices.Clone(step.Images)
-	for _, file := range step.Downloads {
-		lines = append(lines, strings.TrimSpace(file.URL+" "+file.Checksum))
-	}
-	// A new kubeadm respells probes and ports, and each volume takes several lines. They would bury the lines that matter.
-	var minor []string
-	for _, change := range step.Changes {
-		field, _, _ := strings.Cut(strings.TrimPrefix(change.Path, "spec."), ".")
-		if step.Action == plan.Restart && (strings.HasSuffix(field, "Probe") || slices.Contains([]string{"ports", "volumes", "volumeMounts"}, field)) {
-			minor = append(minor, field)
-			continue
-		}
-		before, after := withoutCommon(change.Before, change.After)
-		lines = append(lines, config.Change{Path: change.Path, Before: shown(before), After: shown(after), Source: change.Source}.String())
-	}
-	if len(minor) > 0 {
-		lines = append(lines, strings.Join(slices.Compact(minor), ", ")+": changed; set refit_plan_file for the values")
-	}
-	return lines
+	return withoutRepeats(nodes)
 }
 
-// withoutCommon shortens two long lists of strings to the items in which they differ.
-func withoutCommon(before, after string) (string, string) {
-	var old, current []string
-	if len(before+after) < longestValue || json.Unmarshal([]byte(before), &old) != nil || json.Unmarshal([]byte(after), &current) != nil {
-		return before, after
+// parts has an item for each round.
+func (p Preview) parts(m medium) (parts []item) {
+	settings, schedule := changeWriter{medium: m, elsewhere: indexChanges(p.Steps)}, p.Window
+	// A screen does not spell out again the steps of an earlier version, nor a document the changes of an earlier part.
+	spelled, listedIn := map[string]bool{}, map[string]int{}
+	for _, round := range p.Rounds {
+		nodes := nodesOfRound(round)
+		part := item{text: partTitle(round, nodes, m)}
+		if settings.version = cmp.Or(round.Hop, p.To); round.Pace == plan.Window {
+			part.items, schedule = plain(describeSchedule(schedule, m)), nil
+		}
+		var repeats []*foldedStep
+		flush := func() {
+			if len(repeats) > 0 {
+				part.items, repeats = append(part.items, item{text: "As above: " + stepNames(repeats) + "."}), nil
+			}
+		}
+		for _, f := range fold(round, m) {
+			literal, unshown := settings.describe(f)
+			each := item{text: f.text(nodes, unshown, m), literal: literal}
+			step, changes := fmt.Sprint(round.Pass, round.Pace, each.text), f.sentence+strings.Join(literal, "\n")
+			switch {
+			case m == onScreen && len(literal) == 0 && spelled[step]:
+				repeats = append(repeats, f)
+				continue
+			case m == inDocument && len(literal) > 0 && listedIn[changes] > 0:
+				each = item{text: fmt.Sprintf("%s The changes are as in part %d.", each.text, listedIn[changes])}
+			default:
+				spelled[step], listedIn[changes] = true, len(parts)+1
+			}
+			flush()
+			part.items = append(part.items, each)
+		}
+		flush()
+		parts = append(parts, part)
 	}
-	only := func(list, other []string) string {
-		own := slices.DeleteFunc(slices.Clone(list), func(text string) bool { return slices.Contains(other, text) })
-		return "[" + strings.Join(append([]string{"..."}, own...), ", ") + "]"
+	return parts
+}
+
+// nodesOfRound goes by the steps, since one visit labels and taints all nodes.
+func nodesOfRound(round plan.Round) (nodes []string) {
+	for _, each := range round.Visits {
+		for _, step := range each.Steps {
+			nodes = append(nodes, step.Node)
+		}
 	}
-	return only(old, current), only(current, old)
+	return withoutRepeats(nodes)
+}
+
+func partTitle(round plan.Round, nodes []string, m medium) string {
+	title := cmp.Or(partTitles[round.Pass], string(round.Pass))
+	if round.Pace == plan.Window {
+		title = "Workers"
+	}
+	if !round.Hop.IsZero() {
+		title += " for " + round.Hop.String()
+	}
+	if len(nodes) > 1 {
+		title += map[plan.Pace]string{plan.AllAtOnce: ", all at once", plan.OneAtATime: ", one at a time"}[round.Pace]
+	}
+	return strings.TrimSuffix(title+": "+m.list(nodes), ": ")
+}
+
+// fold has each step of a round once, in an order that holds for every node.
+func fold(round plan.Round, m medium) (order []*foldedStep) {
+	sentence, known := sentenceOf, map[string]*foldedStep{}
+	if m == onScreen {
+		sentence = withFewReasons(round)
+	}
+	for _, each := range round.Visits {
+		own := make([]string, len(each.Steps))
+		for i, step := range each.Steps {
+			own[i] = sentence(step)
+		}
+		var previous *foldedStep
+		for i, step := range each.Steps {
+			f := known[own[i]]
+			if f == nil {
+				at := slices.Index(order, previous) + 1
+				for at < len(order) && !slices.Contains(own, order[at].sentence) {
+					at++
+				}
+				f = &foldedStep{sentence: own[i]}
+				known[own[i]], order = f, slices.Insert(order, at, f)
+			}
+			f.steps, previous = append(f.steps, step), f
+		}
+	}
+	return order
+}
+
+// withFewReasons returns [sentenceOf], but for a step that has too many different reasons to list.
+func withFewReasons(round plan.Round) func(plan.Step) string {
+	name := func(step plan.Step) string { return string(step.Action) + " " + step.Subject }
+	reasons, first := map[string]map[string]bool{}, map[string]plan.Step{}
+	for _, each := range round.Visits {
+		for _, step := range each.Steps {
+			if reasons[name(step)] == nil {
+				reasons[name(step)], first[name(step)] = map[string]bool{}, step
+			}
+			reasons[name(step)][step.Reason] = true
+		}
+	}
+	return func(step plan.Step) string {
+		if example := first[name(step)]; len(reasons[name(step)]) > mostVariants {
+			step.Reason = fmt.Sprintf("%s on %s, and for other reasons elsewhere", example.Reason, example.Node)
+		}
+		return sentenceOf(step)
+	}
+}
+
+func (f *foldedStep) text(all, unshown []string, m medium) string {
+	text := f.sentence
+	if len(unshown) > 0 {
+		text += " (" + strings.Join(unshown, ", ") + ")"
+	}
+	if where := among(f.nodes(), all, m); where != "" {
+		text = "on " + where + ": " + text
+	}
+	return fmt.Sprintf("%s%s. [%s]", strings.ToUpper(text[:1]), text[1:], f.steps[0].Action)
+}
+
+// among names some of all the nodes in the fewest words, or is "" if none is missing.
+func among(some, all []string, m medium) string {
+	if len(some) == len(all) {
+		return ""
+	}
+	if len(some) <= mostVariants || len(some) <= len(all)/2 {
+		return m.list(some)
+	}
+	has := map[string]bool{}
+	for _, node := range some {
+		has[node] = true
+	}
+	return "all but " + m.list(slices.DeleteFunc(slices.Clone(all), func(node string) bool { return has[node] }))
+}
+
+// stepNames returns "check-upgrade; restart etcd, kube-apiserver".
+func stepNames(folded []*foldedStep) string {
+	var names strings.Builder
+	for i, f := range folded {
+		step := f.steps[0]
+		if i > 0 && folded[i-1].steps[0].Action == step.Action && step.Subject != "" {
+			names.WriteString(", " + step.Subject)
+		} else {
+			names.WriteString(strings.TrimRight("; "+string(step.Action)+" "+step.Subject, " "))
+		}
+	}
+	return strings.TrimPrefix(names.String(), "; ")
 }

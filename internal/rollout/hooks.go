@@ -64,10 +64,10 @@ func hookRuns(rounds []Round) (runs []HookRun) {
 	return runs
 }
 
-func describeHooks(runs []HookRun) []string {
+func describeHooks(runs []HookRun, m medium) []string {
 	var all tally
 	for _, run := range runs {
 		all.add(strings.ReplaceAll(run.Point, "_", " ")+": "+run.File, run.Node)
 	}
-	return all.lines()
+	return all.linesIn(m)
 }

@@ -67,9 +67,11 @@ func (r *Run) checkedPlan(ctx context.Context, client *kube.Client) (plan.Plan, 
 			requesting = append(requesting, member.Name)
 		}
 	}
+	r.evictions = map[string]int{}
 	found, err := preflight.Cluster{
 		Client: client, Observed: observed, Plan: draft, Draining: draining, APIServer: manifests[staticpod.APIServer], BackupDir: backup.Dir(node.DefaultState),
-		EtcdHosts: r.etcdHosts(), External: manifests[staticpod.Etcd] == nil, DrainSeconds: r.drainSeconds, Nodes: r.objects, Health: r.Speaker().Health, RequestCertificates: requesting,
+		EtcdHosts: r.etcdHosts(), External: manifests[staticpod.Etcd] == nil, DrainSeconds: r.drainSeconds, Evictions: r.evictions,
+		Nodes: r.objects, Health: r.Speaker().Health, RequestCertificates: requesting,
 	}.Check(ctx)
 	if err != nil {
 		return plan.Plan{}, err
@@ -85,21 +87,28 @@ func (r *Run) checkInventory(observed plan.Cluster) []plan.Finding {
 	for _, object := range r.objects {
 		dead[object.Name] = !drain.NodeReady(object)
 	}
-	short := func(name string) string { return strings.ToLower(strings.Split(name, ".")[0]) }
 	for _, n := range observed.Nodes {
 		switch _, isMember := members[n.Name]; {
 		case isMember:
 		case dead[n.Name] && n.ControlPlane == nil:
-			unreachable = slices.DeleteFunc(unreachable, func(host string) bool {
-				return host == n.Name || net.ParseIP(host) == nil && short(host) == short(n.Name)
-			})
+			unreachable = slices.DeleteFunc(unreachable, func(host string) bool { return sameHost(host, n.Name) })
 			found = append(found, plan.Finding{Check: plan.BrokenCheck, Node: n.Name, Message: "it is not Ready, and is left out of this run; run again when it is back"})
 		case !r.Limited && len(r.Unreachable) == 0 && !n.Kubelet.IsZero():
 			found = append(found, plan.Finding{Check: plan.NodeCheck, Node: n.Name, Message: "the inventory has no host for this Node, so it stays as it is; add one"})
 		}
 	}
 	for _, host := range unreachable {
-		found = append(found, plan.Finding{Check: plan.UnreachableCheck, Node: host, Blocking: true, Message: "Ansible cannot reach it; repair it, or waive this check to go on without it"})
+		found = append(found, plan.Finding{Check: plan.UnreachableCheck, Node: host, Blocking: true, Message: "Ansible cannot reach it; repair it, or add unreachable to refit_waive to go on without it"})
 	}
 	return found
+}
+
+// sameHost allows for a domain that only the inventory or only the Node has.
+func sameHost(a, b string) bool { return shortName(a) == shortName(b) }
+
+func shortName(host string) string {
+	if net.ParseIP(host) != nil {
+		return host
+	}
+	return strings.ToLower(strings.Split(host, ".")[0])
 }

@@ -1,11 +1,13 @@
 package rollout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
@@ -19,7 +21,14 @@ const previewFormat = 1
 // Preview is a plan with what an operator should know beside it. It is a stored format.
 type Preview struct {
 	Format int `json:"version"`
+	// Cluster names it, Date is when it was observed, and Kuberefit is the release that planned.
+	Cluster   string    `json:"cluster,omitempty"`
+	Date      time.Time `json:"date,omitzero"`
+	Kuberefit string    `json:"kuberefit,omitempty"`
 	plan.Plan
+	// Evictions counts the pods that are now on the nodes which will be drained, once for each drain.
+	Evictions int      `json:"evictions,omitempty"`
+	Estimate  Estimate `json:"estimate,omitzero"`
 	// BackOut says how to. NoReturn, unless it is nil, is the step after which that takes a restore.
 	BackOut  []string   `json:"back_out,omitempty"`
 	NoReturn *plan.Step `json:"no_return,omitempty"`
@@ -53,6 +62,12 @@ type NodeDifference struct {
 // Preview completes a plan.
 func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 	preview := Preview{Format: previewFormat, Plan: p, Hooks: hookRuns(rounds)}
+	if len(p.Steps) > 0 {
+		preview.Estimate = r.estimate(rounds)
+	}
+	for _, name := range nodesWith(p.Steps, plan.Drain) {
+		preview.Evictions += r.evictions[name]
+	}
 	if preview.BackOut, preview.NoReturn = r.backOut(p); len(r.schedule.Order) > 1 {
 		preview.Window = new(r.schedule)
 	}
@@ -60,9 +75,9 @@ func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 	for _, hop := range p.Hops() {
 		maps.Copy(pending, r.pendingDrains(hop))
 	}
-	preview.Avoided = slices.DeleteFunc(p.Nodes(plan.KubeletsPass), func(name string) bool { return !pending[name] })
+	preview.Avoided = slices.DeleteFunc(withoutRepeats(nodesWith(p.Steps, plan.Drain)), func(name string) bool { return !pending[name] })
 	members := r.byName()
-	preview.Refusing = slices.DeleteFunc(apiServerRestarts(p.Steps), func(name string) bool { return !members[name].RefusesUntilReady })
+	preview.Refusing = slices.DeleteFunc(apiServerRestarts(p), func(name string) bool { return !members[name].RefusesUntilReady })
 	var leftovers []string
 	for _, member := range r.Members {
 		leftovers, preview.Unexplained = append(leftovers, member.Leftovers...), append(preview.Unexplained, member.Unexplained...)
@@ -84,22 +99,58 @@ func (r *Run) Preview(p plan.Plan, rounds []Round) Preview {
 	return preview
 }
 
+// clusterName adds an address, since nearly every cluster has its installer's default name.
+func (r *Run) clusterName() string {
+	address := append(r.Peers(), "")[0]
+	if seen := r.Speaker().ControlPlane; seen != nil && seen.ClusterName != "" {
+		return seen.ClusterName + " at " + cmp.Or(seen.Endpoint, address)
+	}
+	return address
+}
+
 // Warnings returns the findings that do not block.
-func Warnings(p plan.Plan) []string { return findings(p, false) }
+func Warnings(p plan.Plan) []string { return tallyFindings(warningsOf(p)).lines() }
 
-// Refusals returns those that do.
-func Refusals(p plan.Plan) []string { return findings(p, true) }
+// Refusals returns those that do. A cause comes first, and what only follows from it is left out.
+func Refusals(p plan.Plan) []string { return tallyFindings(causes(p.Findings)).lines() }
 
-// findings gives a finding that several nodes share only once.
-func findings(p plan.Plan, blocking bool) []string {
+func warningsOf(p plan.Plan) []plan.Finding {
+	return slices.DeleteFunc(slices.Clone(p.Findings), func(f plan.Finding) bool { return f.Blocking })
+}
+
+// tallyFindings gives a finding that several nodes share only once.
+func tallyFindings(findings []plan.Finding) *tally {
 	var all tally
-	for _, finding := range p.Findings {
-		if node := finding.Node; finding.Blocking == blocking {
-			finding.Node = ""
-			all.add(finding.String(), node)
+	for _, finding := range findings {
+		node := finding.Node
+		finding.Node = ""
+		all.add(finding.String(), node)
+	}
+	return &all
+}
+
+// describeFindings only counts, on a screen, what a check has to say about ever more nodes and pods.
+func describeFindings(findings []plan.Finding, m medium) []string {
+	const mostWarnings, mostRefusals = 4, 12
+	var kept []plan.Finding
+	var rest tally
+	place, counts := map[string]int{}, map[plan.Check]int{}
+	for _, f := range findings {
+		if f.Node != "" && place[f.Message] == 0 {
+			counts[f.Check]++
+			place[f.Message] = counts[f.Check]
+		}
+		if m == inDocument || place[f.Message] <= mostWarnings || f.Blocking && place[f.Message] <= mostRefusals {
+			kept = append(kept, f)
+		} else {
+			rest.add(string(f.Check), f.Message)
 		}
 	}
-	return all.lines()
+	lines := tallyFindings(kept).linesIn(m)
+	for _, check := range rest.keys {
+		lines = append(lines, fmt.Sprintf("and %d more from this check; refit_plan_markdown_file gets them all [%s]", len(withoutRepeats(rest.nodes[check])), check))
+	}
+	return lines
 }
 
 // DriftError says how far the cluster is from the inventory, or is nil.
@@ -109,7 +160,7 @@ func (p Preview) DriftError() error {
 		distances = append(distances, fmt.Sprintf("the cluster is %d steps from the inventory", len(p.Steps)))
 	}
 	if len(p.Differences) > 0 {
-		distances = append(distances, "what is left to Kubespray differs from the inventory: "+strings.Join(p.describeDifferences(), " | "))
+		distances = append(distances, "what is left to Kubespray differs from the inventory: "+strings.Join(p.describeDifferences(onScreen), " | "))
 	}
 	if len(distances) == 0 {
 		return nil
@@ -117,10 +168,10 @@ func (p Preview) DriftError() error {
 	return errors.New(strings.Join(distances, ", and "))
 }
 
-func (p Preview) describeDifferences() []string {
+func (p Preview) describeDifferences(m medium) []string {
 	var all tally
 	for _, d := range p.Differences {
-		all.add(fmt.Sprintf("%s: inventory %s; running %s", d.Variable, shown(d.Inventory), shown(d.Running)), d.Node)
+		all.add(fmt.Sprintf("%s: inventory %s; running %s", d.Variable, m.value(d.Inventory), m.value(d.Running)), d.Node)
 	}
-	return all.lines()
+	return all.linesIn(m)
 }

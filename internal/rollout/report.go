@@ -36,7 +36,7 @@ func (c Course) Report(done []plan.Step, took time.Duration) []string {
 	if variables := VariablesOf(done); len(variables) > 0 {
 		lines = append(lines, map[bool]string{true: "applied: ", false: "applied at least in part: "}[c.Verified || len(done) == c.Planned]+strings.Join(variables, ", "))
 	}
-	lines = append(lines, slices.DeleteFunc(disruption(done), func(line string) bool { return strings.HasSuffix(line, bystanders) })...)
+	lines = append(lines, disruption(done)...)
 	for _, warning := range warnings {
 		lines = append(lines, "warning: "+warning)
 	}

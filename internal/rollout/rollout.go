@@ -46,11 +46,14 @@ type Run struct {
 	History history.Runs
 	Holder  lock.Holder
 	Dead    []string
+	// Release is kuberefit's own.
+	Release string
 
 	// unmarked has each Node whose labels, taints or their record are behind the inventory.
 	unmarked     map[string]bool
 	placements   map[string]placement
 	drainSeconds map[string]int64
+	evictions    map[string]int
 	// objects has what the scheduler reads of each Node.
 	objects  []*corev1.Node
 	schedule window.Schedule

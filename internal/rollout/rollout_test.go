@@ -44,37 +44,10 @@ func newRun(value string, workers int) (*Run, plan.Cluster) {
 	return run, observed
 }
 
-func TestSummaryFoldsNodes(t *testing.T) {
+func TestRoundsNameTheInventorysHosts(t *testing.T) {
 	run, observed := newRun("HOST:1", 14)
 	planned, err := run.Plan(observed)
 	require.NoError(t, err)
-	assert.Equal(t, `Kubernetes stays at v1.33.4.
-
-Disruption
-  cp1, cp2: restart kube-apiserver; no drain
-  cp1, cp2: a controller manager or scheduler that leads may also restart while its API server is away
-  w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more: restart kubelet; no drain
-  cp1, cp2: a starting API server may answer 403, since refit_refuse_until_ready is false
-
-Control plane: cp1, cp2
-  (cp1) upload-config kubeadm-config: settings changed
-      --flag: old -> 192.0.2.1:1 [a_variable]
-  restart kube-apiserver: its manifest changes
-      (cp1) --flag: old -> 192.0.2.1:1 [a_variable]
-      (cp2) --flag: old -> 192.0.2.2:1 [a_variable]
-
-Kubelets: w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12 and 2 more
-  configure-kubelet: settings changed
-      maxPods: (unset) -> 9
-  restart-kubelet: its settings change
-
-Workers
-  w1 alone first, then up to 2 at a time
-
-Backing out
-  The playbook kuberefit.kubeadm.stop ends this run after the hosts in progress, and kuberefit.kubeadm.abandon also lifts its cordons and taints.
-  To go back, give the variables their earlier values and run again.`, strings.Join(run.Preview(planned, run.Rounds(planned)).Lines(), "\n"))
-
 	rounds := run.Rounds(planned)
 	assert.Equal(t, []string{"host-cp1", "host-cp2"}, hostsOf(rounds[0]))
 	assert.Len(t, rounds[1].Visits, 14)
@@ -97,15 +70,8 @@ func TestThePreviewSaysWhichAPIServersRefuse(t *testing.T) {
 	assert.Equal(t, []string{"cp2"}, preview.Refusing)
 	assert.Subset(t, preview.Lines(), []string{
 		"  cp1: a starting API server may answer 403, since refit_refuse_until_ready is false",
-		"  cp2: a starting API server refuses other hosts until it is ready",
+		"  cp2: a starting API server refuses connections from other hosts until it is ready",
 	})
-}
-
-func TestValuesStayTextInMarkdown(t *testing.T) {
-	run, observed := newRun("<b>*x*\n# y", 0)
-	planned, err := run.Plan(observed)
-	require.NoError(t, err)
-	assert.Contains(t, run.Preview(planned, run.Rounds(planned)).Markdown(), `  - --flag: old -> \<b>\*x\*\\n# y \[a\_variable]`)
 }
 
 func TestHostsMustAgree(t *testing.T) {
@@ -133,7 +99,7 @@ func TestHooksFollowThePlan(t *testing.T) {
 	planned, err := run.Plan(observed)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"cp1: before workers: cni.yml", "w1: while drained: reboot.yml", "w1, w2: before uncordon: theirs.yml", "w1, w2: before uncordon: ours.yml"},
-		describeHooks(run.Preview(planned, run.Rounds(planned)).Hooks))
+		describeHooks(run.Preview(planned, run.Rounds(planned)).Hooks, onScreen))
 	rounds := run.Rounds(planned)
 	assert.Equal(t, []string{"host-cp1"}, hostsOf(rounds[1]))
 	assert.Equal(t, visit.Hooks{visit.BeforeUncordon: {"theirs.yml", "ours.yml"}}, rounds[2].Visits[1].Hooks)

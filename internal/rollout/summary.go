@@ -6,32 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kuberefit/kuberefit/internal/host/cri"
+	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
-
-const (
-	// The JSON plan has every name and every whole value.
-	longestNodeList = 12
-	longestValue    = 160
-)
-
-type section struct {
-	title string
-	items []item
-}
-
-type item struct {
-	text    string
-	details []string
-}
-
-func plain(lines []string) []item {
-	var items []item
-	for _, line := range lines {
-		items = append(items, item{text: line})
-	}
-	return items
-}
 
 func (p Preview) headline() string {
 	if p.Nodes(plan.RepairPass) != nil {
@@ -50,128 +28,124 @@ func (p Preview) headline() string {
 			headline = fmt.Sprintf("The upgrade to Kubernetes %s is unfinished.", p.To)
 		}
 	}
-	if len(p.Steps) == 0 && p.Err() == nil {
-		headline += " Nothing to do"
-		if len(p.Differences) > 0 {
-			headline += " here, but what is left to Kubespray has drifted"
-		}
-		headline += "."
+	switch {
+	case p.Err() != nil:
+		headline += " The run is refused."
+	case len(p.Steps) == 0 && len(p.Differences) > 0:
+		headline += " Nothing to do here, but what is left to Kubespray has drifted."
+	case len(p.Steps) == 0:
+		headline += " Nothing to do."
 	}
 	return headline
 }
 
-func (p Preview) sections() []section {
-	sections := []section{{"Refused", plain(Refusals(p.Plan))}, {"Warnings", plain(Warnings(p.Plan))}, {"Disruption", plain(slices.Concat(disruption(p.Steps), describeLeaders(p.Steps), p.startingAPIServers()))}}
-	for _, pass := range []plan.Pass{plan.RepairPass, plan.StagePass, plan.ProtectPass} {
-		sections = append(sections, fold(p.Steps, pass))
+// summary is what someone who approves the change must know.
+func (p Preview) summary(m medium) (lines []string) {
+	if len(p.Steps) == 0 || p.Nodes(plan.RepairPass) != nil {
+		return nil
 	}
-	for _, hop := range p.Hops() {
-		for _, pass := range []plan.Pass{plan.NodesPass, plan.KernelPass, plan.EtcdPatchPass, plan.EtcdServicePass, plan.EtcdPass, plan.ControlPlanePass, plan.SwitchPass, plan.RewritePass, plan.AddonsPass, plan.KubeletsPass} {
-			folded := fold(hop.Steps, pass)
-			if len(p.Via) > 0 {
-				folded.title = "To " + hop.To.String() + ". " + folded.title
-			}
-			sections = append(sections, folded)
+	add := func(label, text string) {
+		if text != "" {
+			lines = append(lines, label+": "+text+".")
 		}
 	}
-	var drift tally
-	for _, d := range p.Drift {
-		drift.add(describeDrift(d), d.Node)
+	for _, loss := range securityLosses(p.Steps) {
+		add("SECURITY", loss)
 	}
-	if len(p.Avoided) > 0 {
-		kubelets := &sections[len(sections)-1]
-		kubelets.items = append(kubelets.items, item{text: "a node that awaits its drain has a PreferNoSchedule taint, so that evicted pods go to nodes that are done"})
-	}
-	sections = append(sections,
-		section{"Workers", plain(describeSchedule(p.Window))},
-		section{"Hooks, whose tasks are not previewed", plain(describeHooks(p.Hooks))},
-		section{"Backing out", plain(p.BackOut)},
-		section{"Drift", plain(drift.lines())},
-		section{"Drift that only Kubespray corrects", plain(p.describeDifferences())},
-		section{"Flags that no variable explains; refit_prune removes them", plain(p.Unexplained)},
-		section{"Left to Kubespray", plain(p.LeftToKubespray)},
-	)
-	return slices.DeleteFunc(sections, func(s section) bool { return len(s.items) == 0 })
-}
-
-// Lines returns the preview as text. Nodes with the same steps are listed together.
-func (p Preview) Lines() []string {
-	lines := []string{p.headline()}
-	for _, s := range p.sections() {
-		lines = append(lines, "", s.title)
-		for _, each := range s.items {
-			lines = append(lines, "  "+each.text)
-			for _, detail := range each.details {
-				lines = append(lines, "      "+detail)
-			}
-		}
-	}
+	add("Other versions", otherVersions(p.Steps))
+	add("Variables", strings.Join(p.summaryVariables(m), ", "))
+	add("Nodes", p.summaryOfNodes())
+	add("Pods", p.summaryOfPods())
+	add("API servers", p.summaryOfAPIServers(m))
+	add("Time", p.describeEstimate())
 	return lines
 }
 
-var markup = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "<", `\<`, "&", `\&`, "~", `\~`, "$", `\$`)
+func (p Preview) summaryVariables(m medium) []string {
+	const most = 4
+	names := withoutRepeats(strings.Split(strings.Join(VariablesOf(p.Steps), ", "), ", "))
+	if m == onScreen && len(names) > most+1 {
+		return append(names[:most-1], fmt.Sprintf("%s and %d more", names[most-1], len(names)-most))
+	}
+	return names
+}
 
-// Markdown returns the same as a document. Values stay text.
-func (p Preview) Markdown() string {
-	lines := []string{"# " + p.headline()}
-	for _, s := range p.sections() {
-		lines = append(lines, "", "## "+markup.Replace(s.title), "")
-		for _, each := range s.items {
-			lines = append(lines, "- "+markup.Replace(each.text))
-			for _, detail := range each.details {
-				lines = append(lines, "  - "+markup.Replace(detail))
+// otherVersions names what gets a new one beside Kubernetes, each with its last.
+func otherVersions(steps []plan.Step) string {
+	var all tally
+	for _, step := range steps {
+		for _, change := range step.Changes {
+			name := cmp.Or(step.Subject, staticpod.Etcd)
+			switch tag := cri.Tag(change.After); {
+			case step.Action == plan.UpdateRuntime || step.Action == plan.InstallCrictl:
+				all.add(change.Path, cmp.Or(tag, change.After))
+			case change.Path == "version" && len(step.Restarts) > 0:
+				all.add(name, change.After)
+			case change.Path == "image" && tag != cri.Tag(change.Before) && change.Source != kubeVersion:
+				all.add(name, cmp.Or(tag, change.After))
 			}
 		}
 	}
-	return strings.Join(lines, "\n") + "\n"
+	var versions []string
+	for _, name := range all.keys {
+		versions = append(versions, name+" goes to "+all.nodes[name][len(all.nodes[name])-1])
+	}
+	return strings.Join(versions, ", ")
 }
 
-// tally gathers the nodes that share a line, in the order of first appearance.
-type tally struct {
-	keys  []string
-	nodes map[string][]string
+// nodesWith returns the node of each step that has one of these actions.
+func nodesWith(steps []plan.Step, action plan.Action) (nodes []string) {
+	for _, step := range steps {
+		if step.Action == action {
+			nodes = append(nodes, step.Node)
+		}
+	}
+	return nodes
 }
 
-func (t *tally) add(key, node string) {
-	if t.nodes == nil {
-		t.nodes = map[string][]string{}
+func (p Preview) summaryOfNodes() string {
+	var changed []string
+	for _, step := range p.Steps {
+		if step.Action != plan.Stage {
+			changed = append(changed, step.Node)
+		}
 	}
-	if _, seen := t.nodes[key]; !seen {
-		t.keys = append(t.keys, key)
+	are := func(nodes []string, what string) string {
+		switch count := len(withoutRepeats(nodes)); count {
+		case 0:
+			return "none is " + what
+		case 1:
+			return "1 is " + what
+		default:
+			return fmt.Sprintf("%d are %s", count, what)
+		}
 	}
-	t.nodes[key] = append(t.nodes[key], node)
+	drains := nodesWith(p.Steps, plan.Drain)
+	parts := []string{are(changed, "changed"), are(drains, "drained")}
+	if len(drains) > len(withoutRepeats(drains)) {
+		parts[1] += fmt.Sprintf(" (%d drains in all)", len(drains))
+	}
+	if cordons := nodesWith(p.Steps, plan.CordonNode); len(cordons) > 0 {
+		parts = append(parts, are(cordons, "only cordoned"))
+	}
+	return strings.Join(parts, ", ") + " and " + are(nodesWith(p.Steps, plan.Reboot), "rebooted")
 }
 
-func (t *tally) lines() []string {
-	var lines []string
-	for _, key := range t.keys {
-		lines = append(lines, strings.TrimPrefix(nodeList(t.nodes[key])+": "+key, ": "))
+func (p Preview) summaryOfPods() string {
+	if p.Evictions == 0 {
+		return "none is evicted"
 	}
-	return lines
+	return counted(p.Evictions, "eviction") + ", counting the pods where they run now"
 }
 
-func nodeList(nodes []string) string {
-	if more := len(nodes) - longestNodeList; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:longestNodeList], ", "), more)
+func (p Preview) summaryOfAPIServers(m medium) string {
+	nodes := restartsIn(visitsOf(p.Plan)).of(staticpod.APIServer)
+	switch distinct := withoutRepeats(nodes); len(distinct) {
+	case 0:
+		return "none restarts"
+	case 1:
+		return counted(len(nodes), "restart") + ", on " + distinct[0]
+	default:
+		return counted(len(nodes), "restart") + ", one at a time, on " + m.list(distinct)
 	}
-	return strings.Join(nodes, ", ")
-}
-
-func describeDrift(d NodeDrift) string {
-	layers := []string{"inventory " + shown(d.Inventory)}
-	if d.File != nil {
-		layers = append(layers, "file "+shown(*d.File))
-	}
-	layers = append(layers, "ConfigMap "+shown(d.ConfigMap), "manifest "+shown(d.Manifest))
-	if d.Process != nil {
-		layers = append(layers, "running "+shown(*d.Process))
-	}
-	return fmt.Sprintf("%s --%s: %s", d.Component, d.Flag, strings.Join(layers, "; "))
-}
-
-func shown(value string) string {
-	if letters := []rune(value); len(letters) > longestValue {
-		value = string(letters[:longestValue]) + "..."
-	}
-	return cmp.Or(strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(value), "(unset)")
 }

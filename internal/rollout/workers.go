@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -14,7 +13,7 @@ import (
 type placement struct {
 	zone   string
 	cordon plan.Cordon
-	// pending is true when it has the taint of a drain to come.
+	// pending is true when it has the taint kuberefit.io/pending.
 	pending bool
 	// owedHooks is the point from which its hooks have yet to run, or "".
 	owedHooks string
@@ -50,7 +49,7 @@ func (r *Run) checkWindow() (found []plan.Finding) {
 		found = append(found, plan.Finding{Check: plan.VariableCheck, Message: fmt.Sprintf(format, args...)})
 	}
 	if size := r.schedule.Size; r.Forks > 0 && r.Forks < size {
-		warn("the window is %d workers, yet Ansible has %d forks and will run no more at once; pass --forks %[1]d", size, r.Forks)
+		warn("the window is %d workers, yet Ansible has %d forks and will run no more at once; add --forks %[1]d", size, r.Forks)
 	}
 	if r.schedule.Size <= 1 {
 		return found
@@ -81,29 +80,32 @@ func (r *Run) pendingDrains(p plan.Plan) map[string]bool {
 	return pending
 }
 
-func describeSchedule(s *window.Schedule) []string {
+func describeSchedule(s *window.Schedule, m medium) []string {
 	if s == nil {
 		return nil
 	}
 	if s.Lockstep != "" {
-		return []string{"one at a time, since " + s.Lockstep + " needs a linear play"}
+		return []string{"Workers go one at a time, since " + s.Lockstep + " needs Ansible's linear strategy."}
 	}
-	pace := fmt.Sprintf("up to %d at a time", s.Size)
+	pace := fmt.Sprintf("Workers go up to %d at a time", s.Size)
 	switch {
 	case s.Size == 1:
-		pace = "one at a time"
+		pace = "Workers go one at a time"
 	case s.Canary != "":
-		pace = s.Canary + " alone first, then " + pace
+		pace = fmt.Sprintf("Workers go up to %d at a time, after %s alone", s.Size, s.Canary)
 	}
-	lines := []string{pace}
 	var limits tally
 	for _, name := range slices.Sorted(maps.Keys(s.Limits)) {
 		if s.Limits[name] < s.Size {
-			limits.add(fmt.Sprintf("up to %d each", s.Limits[name]), name)
+			limits.add(fmt.Sprint(s.Limits[name]), name)
 		}
 	}
-	if lines = append(lines, limits.lines()...); s.Tolerance > 0 {
-		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("goes on after up to %d failures", s.Tolerance), map[bool]string{true: "s"}[s.Tolerance == 1]))
+	lines := []string{pace + "."}
+	for _, limit := range limits.keys {
+		lines = append(lines, fmt.Sprintf("At most %s at a time in %s%s.", limit, map[bool]string{true: "each of "}[len(limits.nodes[limit]) > 1], m.list(limits.nodes[limit])))
+	}
+	if s.Tolerance > 0 {
+		lines = append(lines, "The run goes on after up to "+counted(s.Tolerance, "failed worker")+".")
 	}
 	return lines
 }

@@ -33,7 +33,7 @@ func TestThePreviewShowsTheWindow(t *testing.T) {
 	run, planned := newFleet(t, func(r *Run) { r.Forks, r.placements["w2"] = 2, placement{} })
 	text := strings.Join(run.Preview(planned, nil).Lines(), "\n")
 	for _, line := range []string{
-		"Kubelets: w1, w4, w2, w3", "w1 alone first, then up to 3 at a time", "zone 0, zone 1: up to 2 each", "goes on after up to 1 failure",
+		"Workers: w1, w4, w2, w3", "up to 3 at a time, after w1 alone.", "At most 2 at a time in each of zone 0, zone 1.", "goes on after up to 1 failed worker.",
 		"the window is 3 workers, yet Ansible has 2 forks", "refit_window_per_zone does not cover w2",
 	} {
 		assert.Contains(t, text, line)
@@ -52,7 +52,7 @@ func TestAPromptTakesALinearPlay(t *testing.T) {
 	assert.Zero(t, workers.Visits[0].Ticket)
 }
 
-func TestOnlyDrainsToComeAreTainted(t *testing.T) {
+func TestOnlyNodesThatWillBeDrainedAreTainted(t *testing.T) {
 	for _, prefer := range []bool{true, false} {
 		run, planned := newFleet(t, func(r *Run) {
 			r.Steering.PreferDoneNodes = prefer

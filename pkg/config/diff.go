@@ -20,11 +20,21 @@ type Change struct {
 	After  string `json:"after,omitempty"`
 	// Source names what asks for the change, such as a variable. [Diff] leaves it empty.
 	Source string `json:"source,omitempty"`
+	// Items is true when Before and After have only the items that a list loses and gains, as for a certificate's names.
+	Items bool `json:"items,omitempty"`
 }
 
-// String returns "path: before -> after", followed by any source in brackets.
+// String returns "path: before -> after", or with Items "path: adds after; removes before", followed by any source in brackets.
 func (c Change) String() string {
 	text := fmt.Sprintf("%s: %s -> %s", c.Path, cmp.Or(c.Before, "(unset)"), cmp.Or(c.After, "(unset)"))
+	switch {
+	case c.Items && c.Before == "":
+		text = fmt.Sprintf("%s: adds %s", c.Path, c.After)
+	case c.Items && c.After == "":
+		text = fmt.Sprintf("%s: removes %s", c.Path, c.Before)
+	case c.Items:
+		text = fmt.Sprintf("%s: adds %s; removes %s", c.Path, c.After, c.Before)
+	}
 	if c.Source != "" {
 		text += " [" + c.Source + "]"
 	}

@@ -37,3 +37,14 @@ func TestDiff(t *testing.T) {
 		assert.Equal(t, c.want, fmt.Sprint(config.Diff(parse(t, c.before)[0], parse(t, c.after)[0])), name)
 	}
 }
+
+func TestAChangeOfItemsSaysWhatItAddsAndRemoves(t *testing.T) {
+	for want, change := range map[string]config.Change{
+		"a.crt: adds x, y [names]": {After: "x, y", Source: "names"},
+		"a.crt: removes z":         {Before: "z"},
+		"a.crt: adds x; removes z": {Before: "z", After: "x"},
+	} {
+		change.Path, change.Items = "a.crt", true
+		assert.Equal(t, want, change.String())
+	}
+}

@@ -44,7 +44,7 @@ const (
 	EtcdHealthCheck Check = "etcd-health"
 	// FlagsCheck refuses a flag, feature gate or admission plugin that the wanted version lacks.
 	FlagsCheck Check = "flags"
-	// ProgramsCheck refuses a program that cannot be fetched and verified.
+	// ProgramsCheck refuses a binary or an image that cannot be fetched and verified.
 	ProgramsCheck Check = "programs"
 	// RemovedAPICheck refuses to drop an API that clients call.
 	RemovedAPICheck Check = "removed-api"
@@ -135,7 +135,7 @@ func (p *planner) checkNodesExist() {
 	}
 	for _, name := range p.goal.Nodes {
 		if !known[name] {
-			p.refuse(NodeCheck, name, "the cluster has no such Node; join it first, or leave it out")
+			p.refuse(NodeCheck, name, "the cluster has no such Node; join it first, or leave it out with --limit")
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (p *planner) checkKubelets() {
 		err := version.CheckKubelet(node.Kubelet, p.goal.Version)
 		switch {
 		case replaced[node.Name] && p.goal.Version.Less(node.Kubelet) && p.checkHop(node.Kubelet) != nil:
-			p.refuse(VersionCheck, node.Name, "kubelet: %s to %s is a downgrade", node.Kubelet, p.goal.Version)
+			p.refuse(VersionCheck, node.Name, `kubelet: %s to %s is a downgrade; set kube_version: "%s", or leave the node out with --limit`, node.Kubelet, p.goal.Version, node.Kubelet.Bare())
 		case err != nil && p.cluster.Version.Minor() != p.goal.Version.Minor():
 			p.refuse(SkewCheck, node.Name, "after the upgrade, %v; bring it to %s first", err, p.cluster.Version)
 		case node.ControlPlane != nil && !node.ControlPlane.Version.IsZero() && node.Kubelet.Minor() > node.ControlPlane.Version.Minor():
@@ -235,12 +235,12 @@ func (p *planner) checkHealth() {
 func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 	for _, pod := range state.StaticPods {
 		for _, edit := range pod.HandEdits {
-			p.refuse(HandEditCheck, name, "%s would lose what only its manifest holds (%s); set it through a variable or a patch, or waive this check", pod.Name, edit)
+			p.refuse(HandEditCheck, name, "%s would lose what only its manifest holds (%s); set it through a variable or a patch, or add hand-edit to refit_waive", pod.Name, edit)
 		}
 	}
 	if !state.Etcd.IsZero() && state.Etcd.Minor() < state.EtcdTarget.Minor() {
 		if err := version.CheckUpgrade(state.Etcd, state.EtcdTarget); err != nil {
-			p.refuse(EtcdCheck, name, "etcd: %v", err)
+			p.refuse(EtcdCheck, name, "etcd: %v; set etcd_version to a release of the next minor version", err)
 		} else if floor := EtcdPrerequisite(state.EtcdTarget); state.Etcd.Less(floor) && len(state.EtcdPatch) == 0 {
 			p.warn(EtcdCheck, name, "etcd goes from %s to %s, and etcd advises running %s or later first", state.Etcd, state.EtcdTarget, floor)
 		}
@@ -251,13 +251,13 @@ func (p *planner) checkControlPlane(name string, state *ControlPlane) {
 		}
 	}
 	if len(state.ExpiringCertificates) > 0 && (state.ExternalCA || p.goal.KeepCertificates) {
-		p.warn(CertificateCheck, name, "due for renewal, which is off or up to an external CA: %s", strings.Join(state.ExpiringCertificates, ", "))
+		p.warn(CertificateCheck, name, "these certificates are due for renewal, which is switched off or left to an external CA: %s; renew them yourself", strings.Join(state.ExpiringCertificates, ", "))
 	}
 }
 
 func (p *planner) warnOfDowntime() {
 	restart := slices.IndexFunc(p.plan.Steps, func(step Step) bool { return slices.Contains(step.Restarts, apiServer) })
 	if restart >= 0 && !slices.ContainsFunc(p.cluster.Nodes, func(node Node) bool { return node.ControlPlane != nil && node.Name != p.plan.Steps[restart].Node }) {
-		p.warn(HealthCheck, p.plan.Steps[restart].Node, "it has the only API server, so the API is away while that restarts; running pods carry on")
+		p.warn(HealthCheck, p.plan.Steps[restart].Node, "it has the only API server, so the API is unavailable while that restarts; running pods carry on")
 	}
 }

@@ -34,7 +34,7 @@ func TestCertificates(t *testing.T) {
 		c.sh("cp3", "mv /etc/kubernetes/ssl/ca.key /root/")
 		defer c.sh("cp3", "mv /root/ca.key /etc/kubernetes/ssl/")
 		preview, steps := c.preview("--limit", "cp3", "-e", "supplementary_addresses_in_ssl_keys=new.example.test")
-		assert.Contains(t, preview.text, "cp3: left to the external CA: apiserver.crt: (unset) -> new.example.test")
+		assert.Contains(t, preview.text, "cp3: left to the external CA: apiserver.crt: adds new.example.test")
 		assert.NotContains(t, steps, "cp3: reissue-certificates")
 	})
 

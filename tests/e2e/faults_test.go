@@ -50,7 +50,7 @@ func TestFaultsBeforeAChange(t *testing.T) {
 			"kube-apiserver v1.34.3 has no flag --no-such-flag", "does not take the value of --event-ttl", "kube-scheduler v1.34.3 has no feature gate NoSuchGate",
 			"has no admission plugin PodSecurityPolicy", "cp1, cp2, cp3: kubelet v1.34.3 has no flag --register-schedulable", "has no feature gate NoKubeletGate",
 			"w1: stage kubelet v1.34.3", "w2: /var/lib/kuberefit needs 1024 MiB", "kube-scheduler.yaml.bak is a second manifest",
-			"the budget dns can never allow pod kube-system/coredns-", "is under the budgets second and web", "the kubelet's probes fail",
+			"the budget kube-system/dns can never allow an eviction", "is under the budgets second and web", "the kubelet's probes fail",
 		} {
 			assert.Contains(c.t, failure, cause)
 		}

@@ -202,7 +202,7 @@ func TestReconfigure(t *testing.T) {
 	c.step("kube-vip's lease holder goes last", func(t *testing.T, c cluster) {
 		holder := c.vipHolder()
 		first["kube_vip_leaseduration"] = 9
-		assert.Regexp(t, `Control plane: cp., cp., `+holder+`\n  restart kube-vip`, c.reconfigure(first, nil).text)
+		assert.Regexp(t, `Control plane, one at a time: cp., cp., `+holder+`\n +Restart kube-vip`, c.reconfigure(first, nil).text)
 		assert.Contains(t, vip(c, holder), "vip_leaseduration=9")
 	})
 

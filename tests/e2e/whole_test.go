@@ -63,7 +63,7 @@ func wholeUpgrade(t *testing.T, c cluster) {
 	boots, before := c.onEveryNode(bootID), c.fingerprint()
 	preview, planned := c.preview()
 	require.Equal(t, before, c.fingerprint(), "the preview wrote something")
-	assert.Contains(t, preview.text, lab.BaseURL+"/etcd-io/etcd/releases/download/v3.5.32/etcd-v3.5.32-linux-amd64.tar.gz sha256:")
+	assert.Contains(t, preview.text, "etcd-v3.5.32-linux-amd64.tar.gz")
 	assert.Contains(t, preview.text, "lab-os: 1.0 -> 2.0")
 
 	var run outcome

@@ -132,7 +132,7 @@ func TestFaultsInTheWindow(t *testing.T) {
 		for name, variables := range map[string]vars{"upgrade_node_confirm": {"upgrade_node_confirm": true}, hook: {"refit_hooks_before_drain": hook}} {
 			text, err := run(t, dueWorkers(3, func(_ int, w *fleet.Worker) { w.GraceSeconds = 1 }), with(variables, vars{"refit_window": 3}))
 			require.NoError(t, err, text)
-			assert.Contains(t, text, "one at a time, since "+name+" needs a linear play")
+			assert.Contains(t, text, "one at a time, since "+name+" needs Ansible's linear strategy")
 			assert.Contains(t, text, "Update sim-02 - ")
 			assert.Equal(t, 1, fleet.MostAtOnce(f.Turns(), anyWorker))
 		}

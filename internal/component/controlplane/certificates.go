@@ -42,7 +42,7 @@ func (n *Node) withDraft(ctx context.Context, d *Desired, doc inventory.Doc, use
 	certificate, result := overlay.Certificates[doc], d.overlay.Documents[doc]
 	before, after := overlay.Texts(merge.At("names").Get(result.Before)), overlay.Texts(merge.At("names").Get(result.After))
 	dropped, added := without(before, after), without(after, before)
-	change := config.Change{Path: certificate.Stem + ".crt", Before: strings.Join(dropped, ", "), After: strings.Join(added, ", ")}
+	change := config.Change{Path: certificate.Stem + ".crt", Before: strings.Join(dropped, ", "), After: strings.Join(added, ", "), Items: true}
 	if changes := d.overlay.Changes(doc); len(changes) > 0 {
 		change.Source = changes[0].Source
 	}

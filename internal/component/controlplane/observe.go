@@ -25,6 +25,9 @@ type Observation struct {
 	// KeepCertificates is true when renewal is switched off for this node.
 	KeepCertificates bool    `json:"keep_certificates"`
 	Drift            []Drift `json:"drift,omitempty"`
+	// ClusterName and Endpoint are the clusterName and the controlPlaneEndpoint in the ConfigMap kubeadm-config.
+	ClusterName string `json:"cluster_name,omitempty"`
+	Endpoint    string `json:"endpoint,omitempty"`
 
 	vipPath       string
 	rendered      staticpod.Set
@@ -38,7 +41,10 @@ func (o *Observation) Rendered(name string) *staticpod.Manifest { return o.rende
 // ObserveVersions is all that can be said when the wanted version is out of reach.
 func (n *Node) ObserveVersions() *Observation {
 	state := &plan.ControlPlane{Version: cmp.Or(n.Present[staticpod.APIServer].Version(), n.StoredVersion)}
-	return &Observation{Cluster: plan.Cluster{Version: n.StoredVersion, Nodes: []plan.Node{{Name: n.Host.Name, ControlPlane: state}}}}
+	return &Observation{
+		Cluster:     plan.Cluster{Version: n.StoredVersion, Nodes: []plan.Node{{Name: n.Host.Name, ControlPlane: state}}},
+		ClusterName: n.Stored.Text("clusterName"), Endpoint: n.Stored.Text("controlPlaneEndpoint"),
+	}
 }
 
 // Observe compares without changing anything.
@@ -99,11 +105,11 @@ func (n *Node) observeConfig(ctx context.Context, d *Desired, o *Observation) er
 	for _, change := range o.Cluster.Config {
 		// A second range for dual-stack is an addition that Kubernetes supports.
 		if slices.Contains(immutable, change.Path) && change.Before != "" && !strings.HasPrefix(change.After, change.Before+",") {
-			return fmt.Errorf("%s cannot change on a running cluster (%s)", change.Path, change)
+			return fmt.Errorf("%s cannot change on a running cluster (%s); set it back", change.Path, change)
 		}
 	}
 	if wasExternal := n.Stored.Get("etcd", "external") != nil; wasExternal && d.Shared.Get("etcd", "external") == nil && n.Present[staticpod.Etcd] == nil {
-		return errors.New("the cluster has an external etcd and the configuration has none")
+		return errors.New("the cluster has an external etcd and the configuration has none; add etcd.external to it")
 	}
 	if o.storedKubelet, err = cluster.KubeletConfig.Read(ctx, n.Client); err != nil {
 		return err

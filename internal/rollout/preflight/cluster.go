@@ -35,6 +35,8 @@ type Cluster struct {
 	Health              health.Rules
 	// DrainSeconds receives, for each node, how long its drain would take if every pod used its whole grace period.
 	DrainSeconds map[string]int64
+	// Evictions receives how many pods that drain would evict.
+	Evictions map[string]int
 }
 
 // Check returns the findings. A plan that restarts nothing only gets warnings about etcd.

@@ -83,8 +83,9 @@ func (d *drains) add(pod *corev1.Pod) {
 	if pod.Status.Phase == corev1.PodPending { // No budget holds it back.
 		covering = nil
 	}
+	grace := cmp.Or(drain.Grace(d.Draining[node].GracePeriod), pod.Spec.TerminationGracePeriodSeconds)
 	d.evictions[node] = append(d.evictions[node], eviction{
-		name: name, workload: health.ControllerOf(pod), budgets: covering, needs: needs, claims: drain.Claims(pod), grace: ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), ready: ready,
+		name: name, workload: health.ControllerOf(pod), budgets: covering, needs: needs, claims: drain.Claims(pod), grace: ptr.Deref(grace, 0), ready: ready,
 		scratch: slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
 	})
 }
@@ -107,7 +108,8 @@ func (d *drains) judge(ctx context.Context, found *findings) error {
 		if step.Action != plan.Drain {
 			continue
 		}
-		homeless, err := d.room.place(ctx, d.Client, step.Node, evictions)
+		d.Evictions[step.Node] = len(evictions)
+		unplaced, err := d.room.place(ctx, d.Client, step.Node, evictions)
 		if err != nil {
 			return err
 		}
@@ -127,7 +129,7 @@ func (d *drains) judge(ctx context.Context, found *findings) error {
 				queued[keyOf(budget)]++
 			}
 			d.DrainSeconds[step.Node] = max(d.DrainSeconds[step.Node], int64(rounds)*e.grace)
-			d.judgeEviction(e, step.Node, homeless[i], gone, say)
+			d.judgeEviction(e, step.Node, unplaced[i], gone, say)
 			if e.scratch {
 				scratch = append(scratch, cmp.Or(e.workload, e.name))
 			}
@@ -140,13 +142,13 @@ func (d *drains) judge(ctx context.Context, found *findings) error {
 }
 
 // judgeEviction counts in gone the pods of each budget that have left the node and found no other.
-func (d *drains) judgeEviction(e eviction, node, homeless string, gone map[string]int, say func(bool, plan.Check, string, ...any)) {
+func (d *drains) judgeEviction(e eviction, node, unplaced string, gone map[string]int, say func(bool, plan.Check, string, ...any)) {
 	const remedy = "or set drain_fallback_enabled"
 	blocks := d.Draining[node].FailIfDrainFails && !d.Draining[node].DrainFallback
 	if e.workload == "" {
-		say(true, plan.UnmanagedPodCheck, "pod %s has no controller, so the drain would delete it for good; remove it, or waive this check", e.name)
-	} else if homeless != "" {
-		say(false, plan.DrainCheck, "a pod of %s has nowhere to go (%s), and will be away until the node is uncordoned", e.workload, homeless)
+		say(true, plan.UnmanagedPodCheck, "pod %s has no controller, so the drain would delete it for good; remove it, or add unmanaged-pod to refit_waive", e.name)
+	} else if unplaced != "" {
+		say(false, plan.DrainCheck, "a pod of %s has nowhere to go (%s), and will be unavailable until the node is uncordoned", e.workload, unplaced)
 	}
 	var firm []string
 	for _, budget := range e.budgets {
@@ -157,13 +159,13 @@ func (d *drains) judgeEviction(e eviction, node, homeless string, gone map[strin
 		case budget.Lifted && spare <= 0:
 			say(false, plan.DrainCheck, "the budget %s allows no eviction now; the drain waits for its operator to lift it once the node is cordoned", key)
 		case budget.Spare <= 0:
-			say(blocks, plan.DrainCheck, "the budget %s can never allow pod %s to be evicted, since it wants all %d pods; add a replica, relax it, %s", budget.Name, e.name, budget.Expected, remedy)
+			say(blocks, plan.DrainCheck, "the budget %s can never allow an eviction, since it wants all %d pods; add a replica, relax it, %s", key, budget.Expected, remedy)
 		case spare <= 0:
 			say(blocks && d.stuck[key] && !d.resumed, plan.DrainCheck, "the drain would block, since the budget %s is used up by pods that are not ready (%s); repair them, relax it, %s", key, some(unready), remedy)
 		case gone[key] >= spare:
 			say(blocks && !budget.Lifted && !d.resumed, plan.DrainCheck, "the drain would block, since the budget %s is used up by pods that have nowhere to go; make room for them, relax it, %s", key, remedy)
 		}
-		if homeless != "" && e.ready {
+		if unplaced != "" && e.ready {
 			gone[key]++
 		}
 		if !budget.Lifted {
@@ -171,6 +173,6 @@ func (d *drains) judgeEviction(e eviction, node, homeless string, gone map[strin
 		}
 	}
 	if len(firm) > 1 {
-		say(blocks, plan.DrainCheck, "pod %s is under the budgets %s, and Kubernetes evicts no pod that has several; keep one", e.name, strings.Join(firm, " and "))
+		say(blocks, plan.DrainCheck, "a pod of %s is under the budgets %s, and Kubernetes evicts no pod that has several; keep one", cmp.Or(e.workload, e.name), strings.Join(firm, " and "))
 	}
 }

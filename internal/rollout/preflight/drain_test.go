@@ -30,7 +30,7 @@ func TestDrainsAreRehearsed(t *testing.T) {
 	stays := func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"only": "here"} }
 	for name, c := range map[string]struct {
 		pod edit
-		// budget is its metadata's fields, and spare how many of the two pods may be away.
+		// budget is its metadata's fields, and spare how many of the two pods may be unavailable.
 		budget          string
 		spare           int
 		unready, taints bool
@@ -40,7 +40,7 @@ func TestDrainsAreRehearsed(t *testing.T) {
 		"room for one":       {pod: cpu("1500m"), spare: 1, want: `^warns a pod of \S+ has nowhere to go \(on the other nodes: too little cpu\)[^\n]*\n$`},
 		"a taint":            {taints: true, spare: 2, want: "^warns .*the taint special"},
 		"a selector":         {pod: stays, spare: 1, want: "refuses the drain would block, since the budget .* pods that have nowhere to go"},
-		"a firm budget":      {want: "^refuses the budget web can never allow"},
+		"a firm budget":      {want: "^refuses the budget \\S+/web can never allow"},
 		"an operator's":      {budget: `, "ownerReferences": [{"apiVersion": "v1", "kind": "Operator", "name": "o", "uid": "1"}]`, want: "^warns .* waits for its operator[^\n]*\n$"},
 		"a pod is not ready": {spare: 1, unready: true, want: `^refuses the drain would block, .* not ready \(\S+/web-0\)`},
 		"no controller":      {pod: func(p *corev1.Pod) { p.OwnerReferences = nil }, spare: 1, want: "^refuses pod .* has no controller"},
@@ -77,7 +77,7 @@ func TestDrainsAreRehearsed(t *testing.T) {
 			}
 			check := Cluster{
 				Client: fake.Client, Nodes: []*corev1.Node{Slim(fake.Node()), other}, Plan: plan.Plan{Steps: []plan.Step{{Action: plan.Drain, Node: fake.Name}}},
-				Draining: map[string]inventory.Draining{fake.Name: inventory.Defaults().Draining}, DrainSeconds: map[string]int64{},
+				Draining: map[string]inventory.Draining{fake.Name: inventory.Defaults().Draining}, DrainSeconds: map[string]int64{}, Evictions: map[string]int{},
 			}
 			// The pods come from the server's cache.
 			assert.EventuallyWithT(t, func(t *assert.CollectT) {
@@ -91,6 +91,7 @@ func TestDrainsAreRehearsed(t *testing.T) {
 				}
 				assert.Regexp(t, c.want, text.String())
 				assert.GreaterOrEqual(t, check.DrainSeconds[fake.Name], int64(draintest.PodGraceSeconds))
+				assert.Equal(t, 2, check.Evictions[fake.Name])
 			}, 5*time.Second, 50*time.Millisecond)
 		})
 	}

@@ -106,7 +106,7 @@ func checkEndpoints(ctx context.Context, node string, present, next *staticpod.M
 		}
 		if err := e.call(ctx, proxy); err != nil {
 			what := map[bool]string{true: "the webhook", false: "the OIDC issuer"}[e.issuer == ""]
-			found.refuse(plan.EndpointCheck, node, "the API server could not use %s %s (%s); start it or correct its address, or waive this check", what, mask.Value("url", cmp.Or(e.issuer, e.url)), err)
+			found.refuse(plan.EndpointCheck, node, "the API server could not use %s %s (%s); start it or correct its address, or add endpoint to refit_waive", what, mask.Value("url", cmp.Or(e.issuer, e.url)), err)
 		}
 	}
 }

@@ -26,7 +26,7 @@ func (c Cluster) checkEtcd(ctx context.Context, servers []cluster.APIServer, fou
 	}
 	first := c.firstDisturbed()
 	if err != nil {
-		found.add(first != "", plan.EtcdHealthCheck, "", "%s; repair it, or waive this check if its JSON gateway is off", strings.ReplaceAll(err.Error(), "\n", ", "))
+		found.add(first != "", plan.EtcdHealthCheck, "", "%s; repair it, or add etcd-health to refit_waive if its JSON gateway is off", strings.ReplaceAll(err.Error(), "\n", ", "))
 		return
 	}
 	c.judgeMembers(members, first, servers, found)
@@ -53,7 +53,7 @@ func (c Cluster) judgeMembers(members []etcd.Member, first string, servers []clu
 		}
 	}
 	if voters == 2 && slices.ContainsFunc(c.Plan.Steps, func(step plan.Step) bool { return slices.Contains(step.Restarts, "etcd") }) {
-		found.warn(plan.EtcdHealthCheck, "", "etcd has two members, so it has no quorum and the API is away while either restarts; add a third to avoid that")
+		found.warn(plan.EtcdHealthCheck, "", "etcd has two members, so it has no quorum and the API is unavailable while either restarts; add a third to avoid that")
 	}
 	c.judgeVersions(members, servers, found)
 	c.judgeServices(members, servers, found)

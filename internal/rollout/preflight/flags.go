@@ -21,13 +21,13 @@ var (
 	pluginList     = regexp.MustCompile(`Comma-delimited list of admission plugins: ([\w, ]+)`)
 )
 
-// complaint is something on a command line that a program does not take.
+// complaint is something on a command line that a binary does not take.
 type complaint struct {
 	// subject is the flag with its dashes, or the gate or plugin.
 	subject, text string
 }
 
-// ask has the real program parse a command line, once more for each complaint. stop makes it exit before it does anything.
+// ask has the real binary parse a command line, once more for each complaint. stop makes it exit before it does anything.
 func ask(ctx context.Context, path string, args []string, stop string) ([]complaint, error) {
 	// The kubelet expands these in a pod's command.
 	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.Contains(arg, "$(") })
@@ -46,7 +46,7 @@ func ask(ctx context.Context, path string, args []string, stop string) ([]compla
 	}
 }
 
-// complaintIn returns the one in a program's output, if any, and the arguments without its cause.
+// complaintIn returns the one in a binary's output, if any, and the arguments without its cause.
 func complaintIn(output string, args []string) (complaint, []string) {
 	if match := badGate.FindStringSubmatch(output); match != nil {
 		gate := match[1] + match[2]
@@ -61,7 +61,7 @@ func complaintIn(output string, args []string) (complaint, []string) {
 	return complaint{}, args
 }
 
-// run fails only if the program did not run to its end.
+// run fails only if the binary did not run to its end.
 func run(ctx context.Context, path string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()

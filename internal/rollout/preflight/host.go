@@ -24,7 +24,7 @@ import (
 
 const (
 	megabyte = 1 << 20
-	// A version takes its programs twice, staged and installed, and its images.
+	// A version takes its binaries twice, staged and installed, and its images.
 	roomForVersion  = 1024 * megabyte
 	roomForSettings = 10 * megabyte
 	authorityNotice = 90 * 24 * time.Hour
@@ -39,10 +39,10 @@ type Host struct {
 	Kubelet    kubelet.Observation
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation
-	// Source has the wanted version, whose programs may be fetched into StageDir.
+	// Source has the wanted version, whose binaries may be fetched into StageDir.
 	Source   binaries.Source
 	StageDir string
-	// FetchComponents is true on the one node that asks the new control-plane programs about their flags.
+	// FetchComponents is true on the one node that asks the new control-plane components about their flags.
 	FetchComponents bool
 	// KubeletStays is true at a hop that the kubelet passes over, and Distant where the cluster is more than one minor version behind.
 	KubeletStays, Distant bool
@@ -70,11 +70,12 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		return found, nil
 	}
 	hasRoom := h.checkDisks(upgrades, &found)
-	if err := h.Runtime.Ping(ctx); err != nil {
-		found.refuse(plan.HostCheck, h.Host.Name, "%v; start the container runtime", err)
+	runtimeErr := h.Runtime.Ping(ctx)
+	if runtimeErr != nil {
+		found.refuse(plan.HostCheck, h.Host.Name, "%v; start the container runtime", runtimeErr)
 	}
 	if restartsPods {
-		if !service.Running() {
+		if !service.Running() && runtimeErr == nil {
 			found.refuse(plan.HostCheck, h.Host.Name, "the kubelet is not running, so no static pod can be replaced; see `journalctl -u kubelet`")
 		}
 		h.checkStrayManifests(&found)
@@ -95,13 +96,20 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 	if hasRoom && restartsKubelet {
 		h.checkKubelet(ctx, edit, &found)
 	}
-	if hasRoom && h.runsKubeadm() {
+	// kubeadm would come from the mirror that has just failed, or would only find the runtime down too.
+	fetches := !slices.ContainsFunc(found, func(f plan.Finding) bool { return f.Check == plan.ProgramsCheck })
+	if hasRoom && fetches && runtimeErr == nil && h.runsKubeadm() {
 		h.checkSystem(ctx, &found)
 	}
 	if upgrades && !h.Overlay.Wants.Passing && h.Host.KubeadmKubelet() {
 		h.noteUndelivered(edit, &found)
 	}
 	return found, nil
+}
+
+// IsOutage reports whether a finding is of a container runtime or a kubelet that is down.
+func IsOutage(f plan.Finding) bool {
+	return f.Check == plan.HostCheck && (strings.HasSuffix(f.Message, "; start the container runtime") || strings.HasPrefix(f.Message, "the kubelet is not running"))
 }
 
 func (h Host) reject(subjects ...string) {
@@ -131,7 +139,7 @@ func (h Host) checkAPIServer(ctx context.Context, found *findings) {
 		return
 	}
 	if err := portgate.Try(h.Host.APIEndpoint); err != nil {
-		found.refuse(plan.HostCheck, h.Host.Name, "the node cannot turn clients away from a starting API server (%v); set refit_refuse_until_ready: false to accept some seconds of 403 answers at each restart", err)
+		found.refuse(plan.HostCheck, h.Host.Name, "the node cannot refuse connections to a starting API server (%v); set refit_refuse_until_ready: false to accept some seconds of 403 answers at each restart", err)
 	}
 }
 
@@ -186,6 +194,6 @@ func (h Host) checkCredentials(restartsKubelet bool, found *findings) {
 		return
 	}
 	for name, until := range certs.AuthoritiesEnding(node.CertDirOf(h.Present[staticpod.APIServer]), time.Now().Add(authorityNotice)) {
-		found.warn(plan.CertificateCheck, h.Host.Name, "the authority %s ends on %s, and nothing here renews it; rotate it", name, until.Format(time.DateOnly))
+		found.warn(plan.CertificateCheck, h.Host.Name, "the certificate authority %s expires on %s, and kuberefit does not renew it; rotate it", name, until.Format(time.DateOnly))
 	}
 }

@@ -49,7 +49,7 @@ func (c Cluster) checkRemovedAPIs(ctx context.Context, servers []cluster.APIServ
 		}
 		for _, use := range removedAPIs(string(metrics), c.Plan.To) {
 			if use.beyondControllers() || !preferred(ctx, direct.Get, use.api) {
-				found.refuse(plan.RemovedAPICheck, server.Node, "a client has called %s since the API server started, and %s drops it; move the client to a newer API, then waive this check", use.api, c.Plan.To)
+				found.refuse(plan.RemovedAPICheck, server.Node, "a client has called %s since the API server started, and %s drops it; move the client to a newer API, then add removed-api to refit_waive", use.api, c.Plan.To)
 			} else if use.stored > 0 {
 				found.warn(plan.RemovedAPICheck, server.Node, "%s drops %s, of which the cluster has %.0f; take them out of the manifests and charts that made them", c.Plan.To, use.api, use.stored)
 			}
