@@ -4,6 +4,7 @@ package component
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
@@ -68,7 +69,15 @@ type Work struct {
 	Shares bool `json:"shares,omitempty"`
 }
 
+// TouchesNode reports whether it has steps for the kubelet, or for what shares its drain.
+func (w Work) TouchesNode() bool {
+	return slices.ContainsFunc(w.Steps, func(step plan.Step) bool { return step.Pass == plan.KubeletsPass })
+}
+
 func (o *opened) component() (Component, error) {
+	if o.Pass == plan.ControlPlanePass && o.TouchesNode() {
+		return combined{&controlPlane{opened: o}, &nodeOf{opened: o}}, nil
+	}
 	if build := components[o.Pass]; build != nil {
 		return build(o), nil
 	}

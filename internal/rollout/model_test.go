@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -141,8 +142,16 @@ func (v fakeVisit) Remaining(context.Context) ([]plan.Step, error) {
 	if v.Pass == plan.StagePass || v.Pass == plan.ProtectPass || v.Pass == plan.RewritePass {
 		return v.Steps, nil
 	}
-	own := plan.Build(v.cluster, plan.Goal{Version: v.target, Nodes: []string{v.host}, Waive: []plan.Check{plan.LimitCheck}, KeepSchedulable: v.InPlace, CordonOnly: v.CordonOnly})
-	return slices.DeleteFunc(own.Steps, func(step plan.Step) bool { return step.Pass != v.Pass || step.Node != "" && step.Node != v.host }), own.Err()
+	goal := plan.Goal{Version: v.target, Nodes: []string{v.host}, Waive: []plan.Check{plan.LimitCheck}, KeepSchedulable: v.InPlace, CordonOnly: v.CordonOnly}
+	combined := v.Pass == plan.ControlPlanePass && v.TouchesNode()
+	if combined { // The other API servers may be behind, which would hold the kubelet back.
+		others := slices.DeleteFunc(slices.Sorted(maps.Keys(v.settings)), func(name string) bool { return name == v.host })
+		goal.Nodes, goal.Combine = append(others, v.host), []string{v.host}
+	}
+	own := plan.Build(v.cluster, goal)
+	return slices.DeleteFunc(own.Steps, func(step plan.Step) bool {
+		return step.Pass != v.Pass && (!combined || step.Pass != plan.KubeletsPass) || step.Node != "" && step.Node != v.host
+	}), own.Err()
 }
 
 func (v fakeVisit) Apply(_ context.Context, steps []plan.Step) ([]plan.Step, error) {
@@ -151,7 +160,7 @@ func (v fakeVisit) Apply(_ context.Context, steps []plan.Step) ([]plan.Step, err
 			return steps[:i], err
 		}
 		v.apply(step)
-		v.hooksDue[v.host] = v.hooksDue[v.host] || v.Pass == plan.KubeletsPass
+		v.hooksDue[v.host] = v.hooksDue[v.host] || step.Pass == plan.KubeletsPass
 	}
 	return slices.DeleteFunc(slices.Clone(steps), func(step plan.Step) bool { return step.Action == plan.Reboot }), nil
 }

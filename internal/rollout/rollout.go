@@ -180,6 +180,9 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 		if observed.Findings = append(observed.Findings, member.Findings...); !member.OnlyEtcd {
 			goal.Nodes = append(goal.Nodes, member.Name)
 		}
+		if member.ControlPlane != nil && member.isUnattended() {
+			goal.Combine = append(goal.Combine, member.Name)
+		}
 		goal.KeepCertificates = goal.KeepCertificates || member.ControlPlane != nil && member.ControlPlane.KeepCertificates
 	}
 	observed.Nodes, r.alone = slices.Clone(observed.Nodes), len(observed.Nodes) == 1

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -110,10 +111,13 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 				order.Before, _ = member.waits("roll the addons on every node", "")
 			case plan.KubeletsPass:
 				order.Before, order.After = member.waits("update "+member.InventoryName, "release "+member.InventoryName)
+				order.Hooks = r.hooksOf(member, each)
+			}
+			if order.TouchesNode() {
 				order.InPlace, order.CordonOnly = r.Steering.SkipsDrains() || r.alone, !member.Draining.DrainNodes
 				order.Skip, order.RebootTimeout = r.Steering.SkippedPasses(), member.RebootTimeout
 				order.EvictsUnmanaged = slices.Contains(r.Steering.Waived(), plan.UnmanagedPodCheck)
-				order.Drain, order.Pending, order.Hooks = member.Draining.Options(), pending[member.Name], r.hooksOf(member, each)
+				order.Drain, order.Pending = member.Draining.Options(), pending[member.Name]
 			}
 			if planned.Pace == plan.Window && schedule.Lockstep == "" {
 				order.Ticket = schedule.Tickets[member.Name]
@@ -214,6 +218,14 @@ func (m Member) waits(next, then string) (before, after visit.Wait) {
 		after.Prompt = then
 	}
 	return before, after
+}
+
+// isUnattended reports whether no hook, prompt or pause marks the host's drain as a step of its own.
+func (m Member) isUnattended() bool {
+	before, after := m.waits("begin", "end")
+	hooks := maps.Clone(m.Hooks)
+	delete(hooks, visit.BeforeWorkers)
+	return len(hooks) == 0 && before == visit.Wait{} && after == visit.Wait{}
 }
 
 // marks has, after the first hop, only the taints of drains to come.

@@ -185,7 +185,7 @@ func (o Order) has(action plan.Action) bool { return len(o.only(action)) > 0 }
 
 // disturbsPods reports whether the node's pods are evicted, or go unready for a moment.
 func (o Order) disturbsPods() bool {
-	return o.Pass == plan.KubeletsPass && (plan.DisruptionOf(o.Steps...) != plan.NoDisruption || o.has(plan.UpgradePackages) || o.has(plan.FinishReboot))
+	return o.TouchesNode() && (plan.DisruptionOf(o.Steps...) != plan.NoDisruption || o.has(plan.UpgradePackages) || o.has(plan.FinishReboot))
 }
 
 // owesHooks reports whether hooks follow the change, so that the Node must note them until they have run.

@@ -3,6 +3,7 @@ package visit
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -23,6 +24,10 @@ var (
 )
 
 func orderOf(pass plan.Pass, steps ...plan.Step) Order {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		steps[i].Pass = pass
+	}
 	return Order{Work: component.Work{Pass: pass, Node: "n", Steps: steps, Timeout: time.Hour}}
 }
 

@@ -19,6 +19,8 @@ type planner struct {
 	next version.Version
 	// unnamed is true when the goal has no version, and the cluster's stands in for it.
 	unnamed bool
+	// combined names the nodes whose kubelets have come with their static pods.
+	combined []string
 }
 
 // Build returns the steps from the observed cluster to the goal: none when it is already there. All API
@@ -53,7 +55,7 @@ func (p *planner) build() Plan {
 		p.etcdServices()
 	}
 	p.prepareEtcd()
-	p.controlPlane()
+	p.controlPlane(complete)
 	p.switchOver()
 	if complete {
 		p.addons()

@@ -76,8 +76,10 @@ func walk(cluster Cluster, goal Goal) Plan {
 		p := &planner{goal: goal}
 		compared := final
 		if i < len(goal.Via) {
-			if compared, p.next = final.onlyVersion(goal.Version, to), route[i+1]; i < len(cluster.Via) {
+			if p.next = route[i+1]; i < len(cluster.Via) {
 				compared = cluster.Via[i]
+			} else {
+				compared = final.onlyVersion(goal.Version, to)
 			}
 		}
 		p.goal.Version, p.goal.Via, p.cluster = to, nil, cluster.facing(compared, done)
@@ -148,7 +150,7 @@ func (p *planner) join(hops []Plan) {
 			for _, visit := range round.Visits {
 				for _, step := range visit.Steps {
 					if step.Hop = hop.To; step.Pass != StagePass && step.Pass != ProtectPass {
-						p.plan.add(step, round.Pace)
+						p.plan.addTo(round.Pass, step, round.Pace)
 					}
 				}
 			}

@@ -95,7 +95,7 @@ func TestInterruptedWalksStayWithinTheSkewPolicyAndDrainLeast(t *testing.T) {
 		began, replaced := slices.Clone(v.kubelets), map[string]int{}
 		var approved []plan.Step
 		for interruptions := random.IntN(4); interruptions >= 0; interruptions-- {
-			planned := plan.Build(v.observe(target), plan.Goal{Version: target, Via: releases(slices.MaxFunc(v.servers, version.Version.Compare).Minor(), to-1), KeepCertificates: true})
+			planned := plan.Build(v.observe(target), plan.Goal{Version: target, Via: releases(slices.MaxFunc(v.servers, version.Version.Compare).Minor(), to-1), KeepCertificates: true, Combine: []string{"0", "2"}})
 			require.NoError(t, planned.Err())
 			if approved == nil {
 				approved = planned.Steps

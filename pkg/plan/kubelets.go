@@ -9,31 +9,36 @@ import (
 
 // kubelets gives each node one visit for all that may disturb its pods.
 func (p *planner) kubelets() {
-	for _, node := range slices.DeleteFunc(p.selected(), func(node Node) bool { return !p.visits(node) }) {
-		var own []Step
-		var reason string
-		if !p.skips(KubeletsPass) {
-			own, reason = p.kubeletSteps(node)
-		}
-		before, after := runtimeSteps(node), systemSteps(node, reason)
-		if len(before)+len(after) == 0 && p.skips(KubeletsPass) {
-			continue
-		}
-		reason = cmp.Or(reason, systemDrainReason(node))
-		steps := p.drain(node, reason)
-		cordons := len(steps) > 0
-		steps = slices.Concat(steps, before, own, after)
-		if node.Cordon == OwnCordon || node.OutOfLoadBalancers || cordons && node.Cordon != OperatorCordon {
-			steps = append(steps, Step{Action: Uncordon, Reason: "the node is done"})
-		}
-		if node.OwesHooks {
-			steps = append(steps, Step{Action: RunHooks, Reason: "an earlier run did not get through them"})
-		}
-		for _, step := range steps {
-			step.Pass, step.Node = KubeletsPass, node.Name
+	for _, node := range slices.DeleteFunc(p.selected(), func(node Node) bool { return !p.visits(node) || slices.Contains(p.combined, node.Name) }) {
+		for _, step := range p.nodeSteps(node) {
 			p.plan.add(step, map[bool]Pace{false: OneAtATime, true: Window}[node.ControlPlane == nil])
 		}
 	}
+}
+
+func (p *planner) nodeSteps(node Node) []Step {
+	var own []Step
+	var reason string
+	if !p.skips(KubeletsPass) {
+		own, reason = p.kubeletSteps(node)
+	}
+	before, after := runtimeSteps(node), systemSteps(node, reason)
+	if len(before)+len(after) == 0 && p.skips(KubeletsPass) {
+		return nil
+	}
+	steps := p.drain(node, cmp.Or(reason, systemDrainReason(node)))
+	cordons := len(steps) > 0
+	steps = slices.Concat(steps, before, own, after)
+	if node.Cordon == OwnCordon || node.OutOfLoadBalancers || cordons && node.Cordon != OperatorCordon {
+		steps = append(steps, Step{Action: Uncordon, Reason: "the node is done"})
+	}
+	if node.OwesHooks {
+		steps = append(steps, Step{Action: RunHooks, Reason: "an earlier run did not get through them"})
+	}
+	for i := range steps {
+		steps[i].Pass, steps[i].Node = KubeletsPass, node.Name
+	}
+	return steps
 }
 
 func (p *planner) drain(node Node, reason string) []Step {

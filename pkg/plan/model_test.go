@@ -93,7 +93,9 @@ func TestInterruptedRunsConverge(t *testing.T) {
 			if node.KubeadmKubelet = random.IntN(2) == 0; random.IntN(5) == 0 {
 				node.Cordon, operators[node.Name] = plan.OperatorCordon, plan.OperatorCordon
 			}
-			goal.Nodes = append(goal.Nodes, node.Name)
+			if goal.Nodes = append(goal.Nodes, node.Name); random.IntN(3) > 0 {
+				goal.Combine, node.LocalKubelet = append(goal.Combine, node.Name), node.ControlPlane != nil && random.IntN(2) == 0
+			}
 		}
 
 		apiServerRestarts := map[string]int{}
@@ -127,7 +129,33 @@ func TestInterruptedRunsConverge(t *testing.T) {
 func requireNoSkew(t *testing.T, cluster plan.Cluster) {
 	for _, server := range cluster.Nodes {
 		for _, node := range cluster.Nodes {
-			require.False(t, server.ControlPlane != nil && server.ControlPlane.Version.Less(node.Kubelet), "%s leads %s", node.Name, server.Name)
+			reaches := server.ControlPlane != nil && (!node.LocalKubelet || node.Name == server.Name)
+			require.False(t, reaches && server.ControlPlane.Version.Less(node.Kubelet), "%s leads %s", node.Name, server.Name)
 		}
+	}
+}
+
+func TestAKubeletComesWithItsControlPlaneWhereItReachesNoOlderAPIServer(t *testing.T) {
+	for want, edit := range map[string]func(*plan.Cluster, *plan.Goal){
+		"[cp2 cp3]": func(*plan.Cluster, *plan.Goal) {},
+		"[cp3]":     func(c *plan.Cluster, _ *plan.Goal) { c.Nodes[1].LocalKubelet, c.Nodes[2].LocalKubelet = false, false },
+		"[cp2]":     func(c *plan.Cluster, _ *plan.Goal) { c.Nodes[2].Runtime = differs },
+		"[cp1]":     func(c *plan.Cluster, _ *plan.Goal) { c.Nodes = slices.Delete(c.Nodes, 1, 3) },
+		"[]":        func(_ *plan.Cluster, g *plan.Goal) { g.Nodes = []string{"cp1", "cp2"} },
+	} {
+		cluster, goal := newCluster(3, 1, next), plan.Goal{Version: next, Combine: []string{"cp1", "cp2", "cp3"}}
+		for i := range 3 {
+			cluster.Nodes[i].LocalKubelet = true
+		}
+		edit(&cluster, &goal)
+		var combined []string
+		for _, round := range plan.Build(cluster, goal).Rounds {
+			for _, visit := range round.Visits {
+				if round.Pass == plan.ControlPlanePass && visit.Disruption == plan.DrainDisruption {
+					combined = append(combined, visit.Node)
+				}
+			}
+		}
+		require.Equal(t, want, fmt.Sprint(combined))
 	}
 }

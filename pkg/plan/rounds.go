@@ -46,7 +46,7 @@ const (
 	Window Pace = "window"
 )
 
-// Visit is all the steps for one node at one time.
+// Visit is all the steps for one node at one time. A process restarts once in it, however many steps name it.
 type Visit struct {
 	// Node is empty for steps that only need the API, which any control-plane node can carry out.
 	Node       string     `json:"node,omitempty"`
@@ -65,10 +65,12 @@ type Round struct {
 }
 
 // add appends a step to the last visit, or opens the visit and the round that it needs.
-func (p *Plan) add(step Step, pace Pace) {
+func (p *Plan) add(step Step, pace Pace) { p.addTo(step.Pass, step, pace) }
+
+func (p *Plan) addTo(pass Pass, step Step, pace Pace) {
 	p.Steps = append(p.Steps, step)
-	if last := len(p.Rounds) - 1; last < 0 || p.Rounds[last].Pass != step.Pass || p.Rounds[last].Pace != pace || p.Rounds[last].Hop != step.Hop {
-		p.Rounds = append(p.Rounds, Round{Pass: step.Pass, Pace: pace, Hop: step.Hop})
+	if last := len(p.Rounds) - 1; last < 0 || p.Rounds[last].Pass != pass || p.Rounds[last].Pace != pace || p.Rounds[last].Hop != step.Hop {
+		p.Rounds = append(p.Rounds, Round{Pass: pass, Pace: pace, Hop: step.Hop})
 	}
 	round, node := &p.Rounds[len(p.Rounds)-1], step.Node
 	if step.Pass == NodesPass {

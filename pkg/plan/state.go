@@ -55,8 +55,10 @@ type Node struct {
 	// Programs maps kubeadm, kubelet and kubectl, where installed, to the version on disk.
 	Programs map[string]version.Version `json:"programs,omitempty"`
 	// KubeadmKubelet is true when the kubelet reads the files that kubeadm writes. Kubespray's does not.
-	KubeadmKubelet bool   `json:"kubeadm_kubelet,omitempty"`
-	Cordon         Cordon `json:"cordon,omitempty"`
+	KubeadmKubelet bool `json:"kubeadm_kubelet,omitempty"`
+	// LocalKubelet is true when the kubelet reaches no API server but the node's own.
+	LocalKubelet bool   `json:"local_kubelet,omitempty"`
+	Cordon       Cordon `json:"cordon,omitempty"`
 	// OutOfLoadBalancers is true while the node has the label that comes with our cordon, which may outlast it.
 	OutOfLoadBalancers bool `json:"out_of_load_balancers,omitempty"`
 	// Images are those that any pod needs, and the node lacks.
@@ -213,6 +215,9 @@ type Goal struct {
 	Nodes []string
 	// ControlPlaneOnly leaves staging, programs and kubelets to the caller.
 	ControlPlaneOnly bool
+	// Combine names the control-plane nodes that may get a new minor version of the kubelet in the same visit as their
+	// static pods, which then restart once for both. They do where that kubelet can reach no older API server.
+	Combine []string
 	// KeepCertificates turns renewal off.
 	KeepCertificates bool
 	// CordonOnly cordons the nodes that would otherwise be drained.

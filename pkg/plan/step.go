@@ -7,7 +7,7 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-// Pass is a part of a run. Within a hop, every step of one pass ends before the next pass starts.
+// Pass is a part of a run. Within a hop, every step of one pass ends before the next pass starts, but for the kubelets of [Goal.Combine].
 type Pass string
 
 // The passes, in order.

@@ -35,7 +35,7 @@ func (c cluster) walk(drains int) {
 		assert.Equal(t, drains, report.Starts(node, lab.Kubelet), node)
 	}
 	for _, node := range controlPlanes {
-		assert.GreaterOrEqual(t, report.Starts(node, lab.APIServer), len(c.Spec.Via)+1+drains, node)
+		assert.GreaterOrEqual(t, report.Starts(node, lab.APIServer), len(c.Spec.Via)+1, node)
 	}
 	c.assertUpgraded()
 	c.assertNothingToDo()

@@ -43,7 +43,7 @@ func TestMatrix(t *testing.T) {
 			for _, node := range controlPlanes {
 				assert.Contains(t, c.commandLine(node, lab.APIServer), "--event-ttl="+flag)
 				assert.Contains(t, c.runningVersion(node, lab.Etcd), "etcd Version: "+hop.etcd)
-				assert.Equal(t, 2, report.Starts(node, lab.APIServer), node)
+				assert.Contains(t, []int{1, 2}, report.Starts(node, lab.APIServer), node)
 			}
 			assert.Equal(t, 1, report.MaxAPIServersDown)
 			assert.Empty(t, report.Skews)

@@ -66,11 +66,14 @@ func upgrade(t *testing.T, c cluster) {
 	}
 	c.assertNoProbeIsLeft()
 	assert.NotContains(t, run.text, "did not work before the change")
+	starts := 0
 	for _, node := range controlPlanes {
-		assert.Equal(t, passes, report.Starts(node, lab.APIServer), "%s: for etcd's patch release, for version and flag, and for its kubelet", node)
-		assert.LessOrEqual(t, report.Starts(node, lab.Etcd), passes, node)
-		assert.Regexp(t, `: Update `+node+` - .*restart kube-apiserver(?s:.*): Update `+node+` - .*replace-kubelet`, run.text, "the tasks name their own hosts")
+		starts += report.Starts(node, lab.APIServer)
+		assert.LessOrEqual(t, report.Starts(node, lab.Etcd), report.Starts(node, lab.APIServer), node)
+		assert.Regexp(t, node+` \(control-plane node \d of \d\): .*restart .*kube-apiserver`, run.text)
+		assert.Subset(t, strings.Fields(c.kubectl("get events --field-selector source=kuberefit,involvedObject.name="+node+" -o 'jsonpath={..reason}'")), []string{"Updated"})
 	}
+	assert.Equal(t, (passes-1)*len(controlPlanes)+min(1, len(controlPlanes)-1), starts, "for etcd's patch release, for version and flag, and for the first of several nodes' kubelet")
 	assert.Equal(t, 1, report.MaxAPIServersDown)
 	assert.Empty(t, report.Skews)
 	if len(controlPlanes) > 1 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ type life struct {
 	// version is read for kubelets and API servers.
 	version *version.Version
 	err     error
+	// local is true of a kubelet whose kubeconfig names the API server of its own node.
+	local bool
 }
 
 type procWatch struct {
@@ -83,6 +86,8 @@ func (w *procWatch) sample(baseline bool) {
 			n.running[pid], w.lives = l, append(w.lives, l)
 			if program == Kubelet || program == APIServer {
 				w.readVersion(l, n.table.dir+"/"+pid+"/exe")
+				kubeconfig, _ := os.ReadFile(n.table.dir + "/" + pid + "/root/etc/kubernetes/kubelet.conf") // Without it, every server counts.
+				l.local = node.ControlPlane && regexp.MustCompile(`server: https://\[?(127\.0\.0\.1|`+regexp.QuoteMeta(node.IP)+`)\]?:`).Match(kubeconfig)
 			}
 		}
 	}
@@ -108,8 +113,8 @@ func (w *procWatch) readVersion(l *life, exe string) {
 	})
 }
 
-// findSkews compares each kubelet with each API server. lives must be in order of their start.
-// An API server that is down keeps its version until the next one starts on its node.
+// findSkews compares each kubelet with each API server that it can reach. lives must be in order of their start.
+// An API server that is down keeps its version until the next one starts on its node, but not for that node's kubelet, which has to start it.
 func findSkews(lives []*life) []Skew {
 	var skews []Skew
 	for i, server := range lives {
@@ -124,10 +129,17 @@ func findSkews(lives []*life) []Skew {
 			replaced = rest[next].At
 		}
 		for _, kubelet := range lives {
-			if kubelet.Program != Kubelet || kubelet.version == nil || !kubelet.version.GreaterThan(server.version) && server.version.Minor() <= kubelet.version.Minor()+allowedLag {
+			if kubelet.Program != Kubelet || kubelet.version == nil {
+				continue
+			}
+			ahead := kubelet.version.GreaterThan(server.version) && (!kubelet.local || kubelet.Node == server.Node)
+			if !ahead && server.version.Minor() <= kubelet.version.Minor()+allowedLag {
 				continue
 			}
 			from, until := server.At, replaced
+			if kubelet.Node == server.Node {
+				until = server.ended
+			}
 			if kubelet.At.After(from) {
 				from = kubelet.At
 			}

@@ -31,6 +31,7 @@ func TestFindSkews(t *testing.T) {
 	}
 	oldServer, newServer := ran("cp1", APIServer, "1.33.4", 1, 10), ran("cp1", APIServer, "1.34.3", 20, 0)
 	skew := func(from, until int64) []Skew { return []Skew{{at(from), at(until), "w1", "1.34.3", "cp1", "1.33.4"}} }
+	local := func(l *life) *life { l.local = true; return l }
 	for name, tc := range map[string]struct {
 		lives []*life
 		want  []Skew
@@ -40,6 +41,9 @@ func TestFindSkews(t *testing.T) {
 		"kubelet first":          {[]*life{oldServer, ran("w1", Kubelet, "1.34.3", 5, 0), newServer}, skew(5, 20)},
 		"kubelet during the gap": {[]*life{oldServer, ran("w1", Kubelet, "1.34.3", 15, 0), newServer}, skew(15, 20)},
 		"kubelet rolled back":    {[]*life{oldServer, ran("w1", Kubelet, "1.34.3", 5, 7)}, skew(5, 7)},
+		"with its own server":    {[]*life{oldServer, ran("cp1", Kubelet, "1.34.3", 15, 0), newServer}, nil},
+		"before its own server":  {[]*life{oldServer, local(ran("cp1", Kubelet, "1.34.3", 5, 0)), newServer}, []Skew{{at(5), at(10), "cp1", "1.34.3", "cp1", "1.33.4"}}},
+		"out of reach":           {[]*life{oldServer, local(ran("cp2", Kubelet, "1.34.3", 5, 0)), newServer}, nil},
 		"only another node moved": {
 			[]*life{oldServer, ran("cp2", APIServer, "1.34.3", 2, 0), ran("w1", Kubelet, "1.34.3", 5, 0)}, skew(5, 0),
 		},

@@ -39,7 +39,9 @@ func (r *run) record(ctx context.Context) error {
 		return err
 	}
 	r.Pods.Verify = r.Gate.Require
-	r.Gate.KeepPods(ctx, server.Admin)
+	if r.Pods.Kubelet == nil { // A new kubelet has had them recorded.
+		r.Gate.KeepPods(ctx, server.Admin)
+	}
 	r.Gate.KeepAPIServer(ctx, server)
 	r.recordAddress(ctx)
 	return r.recordControllers(ctx, server)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,71 +14,119 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
+	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-// replace installs and starts the new kubelet, and goes back to the running one if the node does not come up.
-func (u *Upgrader) replace(ctx context.Context, handOver bool) error {
-	program := u.Host.Program("kubelet")
-	earlier, err := keepRunning(ctx, u.State, program)
-	if err != nil {
-		return err
+// replacement is the change from the running kubelet to the staged one.
+type replacement struct {
+	*Upgrader
+	earlier fallback
+	// pods are the static pods that must run afterwards.
+	pods []*staticpod.Manifest
+	// begun is true once the node's files have changed, and done while the new kubelet has the node.
+	begun, done bool
+}
+
+func alone(ctx context.Context, start func(context.Context) error) error { return start(ctx) }
+
+func (u *Upgrader) newReplacement(ctx context.Context) (r *replacement, err error) {
+	r = &replacement{Upgrader: u}
+	if r.earlier, err = keepRunning(ctx, u.State, u.Host.Program("kubelet")); err != nil {
+		return nil, err
 	}
 	u.Gate.Recorded()
-	pods, err := u.Pods.Running(ctx)
+	r.pods, err = u.Pods.Running(ctx)
+	return r, err
+}
+
+// replace installs and starts the new kubelet, and goes back to the running one if the node does not come up.
+func (u *Upgrader) replace(ctx context.Context, restartsControlPlane bool) error {
+	r, err := u.newReplacement(ctx)
 	if err != nil {
 		return err
 	}
-	started := false
-	swap := func(ctx context.Context, start starter) error {
-		started = true
-		if err := errors.Join(u.configure(), u.forgetAssignments()); err != nil {
-			return err
-		}
-		if err := binaries.Install(ctx, u.State.StageDir(u.target), u.Parameters.Downloads.Source(u.target), program); err != nil {
-			return err
-		}
-		if err := removeFallback(); err != nil {
-			return err
-		}
-		return start(program.Path, false)
+	around := alone
+	if restartsControlPlane && r.earlier.service.Running() {
+		around = u.Pods.Around
 	}
-	err = u.supervise(ctx, func(ctx context.Context, start starter) (err error) {
-		if handOver && earlier.service.Running() {
-			err = u.Pods.Around(ctx, func(ctx context.Context) error { return swap(ctx, start) })
-		} else {
-			err = swap(ctx, start)
-		}
+	failure := r.Start(ctx, around)
+	if failure == nil || !r.begun || ctx.Err() != nil || r.earlier.version.IsZero() {
+		return failure
+	}
+	if err := r.goBack(ctx, alone); err != nil {
+		return fmt.Errorf("%w\nGoing back to kubelet %s failed too: %w", failure, r.earlier.version, err)
+	}
+	return undo.Done(fmt.Errorf("%w\nThe node runs kubelet %s again and is Ready. Remove the cause and run again", failure, r.earlier.version))
+}
+
+// replaceDuring has the kubelet replaced in the swap of static pods that change makes.
+func (u *Upgrader) replaceDuring(ctx context.Context, change func(context.Context) error) (replaced bool, err error) {
+	r, err := u.newReplacement(ctx)
+	if err != nil {
+		return false, err
+	}
+	// The swap waits for those, which get new manifests.
+	r.pods = slices.DeleteFunc(r.pods, func(m *staticpod.Manifest) bool { return slices.Contains(staticpod.Components, m.Name()) })
+	u.Pods.Kubelet = r
+	defer func() { u.Pods.Kubelet = nil }()
+	err = change(ctx)
+	return r.done, err
+}
+
+// Start implements [staticpod.NewKubelet].
+func (r *replacement) Start(ctx context.Context, around staticpod.Around) error {
+	program := r.Host.Program("kubelet")
+	err := r.supervise(ctx, func(ctx context.Context, start starter) error {
+		err := around(ctx, func(ctx context.Context) error {
+			r.begun = true
+			if err := errors.Join(r.configure(), r.forgetAssignments()); err != nil {
+				return err
+			}
+			if err := binaries.Install(ctx, r.State.StageDir(r.target), r.Parameters.Downloads.Source(r.target), program); err != nil {
+				return err
+			}
+			if err := removeFallback(); err != nil {
+				return err
+			}
+			return start(program.Path, false)
+		})
 		if err != nil {
 			return err
 		}
-		return u.awaitNode(ctx, u.target, pods, u.Gate)
+		return r.awaitNode(ctx, r.target, r.pods, r.Gate)
 	})
-	if err == nil {
-		return earlier.discard()
+	if r.done = err == nil; r.done {
+		_ = r.earlier.discard() // The next replacement overwrites it.
 	}
-	if !started || ctx.Err() != nil || earlier.version.IsZero() {
-		return err
-	}
-	return u.rollBack(ctx, earlier, pods, err)
+	return err
 }
 
-func (u *Upgrader) rollBack(ctx context.Context, earlier fallback, pods []*staticpod.Manifest, failure error) error {
-	path, err := earlier.restore()
-	if err = errors.Join(err, u.written.Undo(), u.forgetAssignments()); err == nil {
-		err = u.supervise(ctx, func(ctx context.Context, start starter) error {
-			if err := start(path, true); err != nil {
-				return err
-			}
-			return u.awaitNode(ctx, earlier.version, pods, nil)
-		})
+// Revert implements [staticpod.NewKubelet].
+func (r *replacement) Revert(ctx context.Context, around staticpod.Around) error {
+	if _, err := node.Systemctl(ctx, "stop", "kubelet.service"); err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("%w\nGoing back to kubelet %s failed too: %w", failure, earlier.version, err)
+	err := r.goBack(ctx, around)
+	if err != nil { // Whichever is installed keeps the control plane running.
+		_, _ = node.Systemctl(context.WithoutCancel(ctx), "start", "kubelet.service")
 	}
-	return undo.Done(fmt.Errorf("%w\nThe node runs kubelet %s again and is Ready. Remove the cause and run again", failure, earlier.version))
+	return err
+}
+
+func (r *replacement) goBack(ctx context.Context, around staticpod.Around) error {
+	path, err := r.earlier.restore()
+	if err := errors.Join(err, r.written.Undo(), r.forgetAssignments()); err != nil {
+		return err
+	}
+	return r.supervise(ctx, func(ctx context.Context, start starter) error {
+		if err := around(ctx, func(context.Context) error { return start(path, true) }); err != nil {
+			return err
+		}
+		return r.awaitNode(ctx, r.earlier.version, r.pods, nil)
+	})
 }
 
 // restart starts the installed kubelet with its new settings, and with the earlier ones if the node does not come up.

@@ -28,6 +28,8 @@ type Upgrader struct {
 	Parameters inventory.Parameters
 	// Tool is the kubeadm that ran, or nil.
 	Tool *kubeadm.Tool
+	// ControlPlane, unless it is nil, upgrades the node's static pods. The kubelet is replaced while they are stopped for that.
+	ControlPlane func(context.Context) error
 
 	client *kube.Client
 	target version.Version
@@ -111,11 +113,14 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 		case plan.RestartKubelet:
 			err = u.restart(ctx)
 		default:
-			err = u.replace(ctx, len(step.Restarts) > 1)
+			if u.ControlPlane == nil {
+				err = u.replace(ctx, len(step.Restarts) > 1)
+			} else if replaced, failure := u.replaceDuring(ctx, u.ControlPlane); failure != nil {
+				return finished(steps[:i+1], replaced), failure
+			}
 		}
 		if err != nil {
-			// The settings only count once the kubelet runs with them.
-			return slices.DeleteFunc(slices.Clone(steps[:i]), func(done plan.Step) bool { return done.Action == plan.ConfigureKubelet }), fmt.Errorf("%s: %w", step, err)
+			return finished(steps[:i], false), fmt.Errorf("%s: %w", step, err)
 		}
 	}
 	if !installs {
@@ -127,12 +132,22 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 	return steps, u.State.ClearStage()
 }
 
+// finished counts the settings only once a new process runs with them.
+func finished(steps []plan.Step, started bool) []plan.Step {
+	return slices.DeleteFunc(slices.Clone(steps), func(step plan.Step) bool {
+		return !started && (step.Action == plan.ConfigureKubelet || step.Action == plan.ReplaceKubelet)
+	})
+}
+
 // awaitControlPlane holds whatever the caller's order: no kubelet gets ahead of an API server that it can see,
 // and no control-plane node is disturbed while another is down.
 func (u *Upgrader) awaitControlPlane(ctx context.Context) (err error) {
 	var servers []cluster.APIServer
 	if u.Host.APIEndpoint == "" || slices.Contains(u.Parameters.Waive, plan.HealthCheck) {
 		servers = []cluster.APIServer{{Node: u.client.Server()}}
+		if u.Host.APIEndpoint != "" {
+			servers[0].Node = u.Host.Name
+		}
 		err = kube.Retry(ctx, func(ctx context.Context) (err error) {
 			servers[0].Version, err = cluster.ServerVersion(ctx, u.client)
 			return err
@@ -141,7 +156,9 @@ func (u *Upgrader) awaitControlPlane(ctx context.Context) (err error) {
 		servers, err = u.AwaitPeers(ctx, u.client, u.Parameters.Waive)
 	}
 	for _, server := range servers {
-		if err == nil && server.Version.Less(u.target) && !slices.Contains(u.Parameters.Waive, plan.SkewCheck) {
+		// Beside a kubelet that comes with its own API server, only those count that it can reach.
+		meets := u.ControlPlane == nil || server.Node != u.Host.Name && !u.Host.LocalKubelet
+		if err == nil && meets && server.Version.Less(u.target) && !slices.Contains(u.Parameters.Waive, plan.SkewCheck) {
 			err = fmt.Errorf("the API server on %s is at %s, so the kubelet cannot go to %s yet", server.Node, server.Version, u.target)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/desired/merge"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/certs"
@@ -50,6 +51,8 @@ type Host struct {
 	// KubeletConfig is the file that the kubelet reads.
 	KubeletConfig string `json:"kubelet_config"`
 	CRISocket     string `json:"cri_socket"`
+	// LocalKubelet is true when the kubelet reaches no API server but the node's own.
+	LocalKubelet bool `json:"local_kubelet,omitempty"`
 	// Parked names the components that an interrupted run left out of service.
 	Parked []string `json:"parked"`
 	// Expired names the certificates that have run out and that the node can renew, as kubeadm calls them.
@@ -91,6 +94,10 @@ func Inspect(ctx context.Context, binDir string) (*Host, error) {
 		return nil, err
 	}
 	host.findKubeletSettings(service, line)
+	if m := manifests[staticpod.APIServer]; m != nil && service.Flag("kubeconfig") == KubeletConf {
+		client, err := kube.Connect(KubeletConf) // Whatever needs the credential reports the error.
+		host.LocalKubelet = err == nil && m.Serves(client.Server())
+	}
 	if err := host.findPrograms(ctx, service, binDir); err != nil {
 		return nil, err
 	}
@@ -133,7 +140,7 @@ func CertDirOf(apiServer *staticpod.Manifest) string {
 
 // Describe adds what only the host knows to what its Node object says.
 func (h *Host) Describe(observed plan.Node) plan.Node {
-	observed.KubeadmKubelet, observed.Programs = h.KubeadmKubelet(), map[string]version.Version{}
+	observed.KubeadmKubelet, observed.LocalKubelet, observed.Programs = h.KubeadmKubelet(), h.LocalKubelet, map[string]version.Version{}
 	for _, program := range h.Programs {
 		observed.Programs[program.Name] = program.Version
 	}

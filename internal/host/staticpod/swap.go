@@ -55,6 +55,8 @@ type Pods struct {
 	YieldAddress func(context.Context)
 	// Verify, unless it is nil, has the last word on components that have come up from new manifests.
 	Verify func(context.Context) error
+	// Kubelet, unless it is nil, starts in the next swap. It then has the last word.
+	Kubelet NewKubelet
 
 	// leaving holds the kubelet's directories of the pods that were just parked.
 	leaving          []string
@@ -75,6 +77,9 @@ func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) er
 		return err
 	}
 	defer end()
+	if p.Kubelet != nil {
+		return p.swapWithKubelet(ctx, present, next, restoreFiles)
+	}
 
 	touched, failure := p.handOver(ctx, present, next)
 	if failure == nil {
@@ -85,10 +90,7 @@ func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) er
 			return nil
 		}
 	}
-	// An API server that came up with encryption may have written what its predecessor cannot read. A caller that verifies has planned phases for that.
-	const encryption = "encryption-provider-config"
-	cameUp := next[APIServer] != nil && present[APIServer] != nil && slices.Contains(touched, APIServer) && touched[len(touched)-1] != APIServer
-	if ctx.Err() != nil || cameUp && p.Verify == nil && present[APIServer].Flag(encryption) != next[APIServer].Flag(encryption) {
+	if ctx.Err() != nil || p.mayHaveEncrypted(present, next, touched) {
 		return failure
 	}
 	if restoreFiles != nil {
@@ -99,11 +101,22 @@ func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) er
 	return p.rollBack(ctx, present, next, touched, restoreFiles != nil, failure)
 }
 
+// mayHaveEncrypted reports whether a new API server may have written what its predecessor cannot read. A caller that verifies has planned phases for that.
+func (p *Pods) mayHaveEncrypted(present, next Set, touched []string) bool {
+	const encryption = "encryption-provider-config"
+	cameUp := next[APIServer] != nil && present[APIServer] != nil && slices.Contains(touched, APIServer) && touched[len(touched)-1] != APIServer
+	return cameUp && p.Verify == nil && present[APIServer].Flag(encryption) != next[APIServer].Flag(encryption)
+}
+
+// raisedEtcd reports whether a member came up on a new minor version, and so may have raised the cluster's version.
+func raisedEtcd(present, next Set, touched []string) bool {
+	return len(touched) > 1 && touched[0] == Etcd && next[Etcd].Version().Minor() != present[Etcd].Version().Minor()
+}
+
 func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string, filesChanged bool, failure error) error {
 	back := Set{}
-	for i, component := range touched {
-		// A member that came up on a new minor version may have raised the cluster's version.
-		raised := component == Etcd && i < len(touched)-1 && next[Etcd].Version().Minor() != present[Etcd].Version().Minor()
+	for _, component := range touched {
+		raised := component == Etcd && raisedEtcd(present, next, touched)
 		if present[component] != nil && !raised && (filesChanged && component != Etcd || len(Diff(present[component], next[component])) > 0) {
 			back[component] = present[component]
 		}
@@ -207,16 +220,22 @@ func (p *Pods) start(ctx context.Context, components []string, next Set, earlier
 }
 
 func (p *Pods) write(component string, m *Manifest) error {
+	if err := p.writeInPlace(component, m); err != nil {
+		return err
+	}
+	return p.unpark(component)
+}
+
+// writeInPlace leaves a parked component parked.
+func (p *Pods) writeInPlace(component string, m *Manifest) error {
 	path := Path(p.Dir, component)
 	if hostfs.IsRegular(ParkedPath(p.Dir, component)) && !hostfs.IsRegular(path) {
 		path = ParkedPath(p.Dir, component)
 	}
 	if onDisk, err := Read(path); err != nil || len(Diff(onDisk, m)) > 0 {
-		if err := hostfs.Write(path, m.raw, 0o600); err != nil {
-			return err
-		}
+		return hostfs.Write(path, m.raw, 0o600)
 	}
-	return p.unpark(component)
+	return nil
 }
 
 // Write puts the manifests in place and leaves the rest to the kubelet: no order, no wait, no rollback.
