@@ -40,6 +40,9 @@ var kubesprayVariables = variables{
 	"deploy_container_engine": false, "kubelet_cgroup_driver": "systemd", "skip_downloads": true, "local_release_dir": "/opt/releases",
 	"resolvconf_mode": "none", "override_system_hostname": false, "ping_access_ip": false, "ip": "{{ ansible_host }}",
 	"enable_nodelocaldns": false, "enable_dns_autoscaler": false, "upstream_dns_servers": []string{"10.77.0.1"}, "drain_grace_period": 5,
+	// With the kubelet's own thresholds, a machine whose disk is 85% full would evict the pods and stall a drain.
+	"eviction_hard": variables{"memory.available": "100Mi", "nodefs.available": "500Mi"}, "kubelet_image_gc_high_threshold": 100,
+	"eviction_hard_control_plane": variables{"memory.available": "100Mi", "nodefs.available": "500Mi"},
 }
 
 // prepare downloads the programs for Kubespray, whose checksums are not those of the lab's builds. Its check mode expects its group.
