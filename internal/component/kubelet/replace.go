@@ -56,6 +56,10 @@ func (u *Upgrader) replace(ctx context.Context, restartsControlPlane bool) error
 	if failure == nil || !r.begun || ctx.Err() != nil || r.earlier.version.IsZero() {
 		return failure
 	}
+	return r.rollBack(ctx, failure)
+}
+
+func (r *replacement) rollBack(ctx context.Context, failure error) error {
 	if err := r.goBack(ctx, alone); err != nil {
 		return fmt.Errorf("%w\nGoing back to kubelet %s failed too: %w", failure, r.earlier.version, err)
 	}

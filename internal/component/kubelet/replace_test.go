@@ -69,7 +69,7 @@ func TestGoingBackRestoresTheBinaryAndItsSettings(t *testing.T) {
 	write(t, earlier.installed.Path, "bad\n")
 	assert.NoError(t, u.configure())
 
-	assert.EqualError(t, u.rollBack(t.Context(), earlier, nil, errors.New("it failed")),
+	assert.EqualError(t, (&replacement{Upgrader: u, earlier: earlier}).rollBack(t.Context(), errors.New("it failed")),
 		"it failed\nThe node runs kubelet v1.33.4 again and is Ready. Remove the cause and run again")
 	assert.Equal(t, []string{"old old"}, systemd.starts(t))
 }
