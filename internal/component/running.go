@@ -55,6 +55,7 @@ func (e *etcdOf) Remaining(ctx context.Context) (_ []plan.Step, err error) {
 	if e.host, err = etcdservice.Observe(ctx, e.Node, node.DefaultState, e.Desired.Parameters); e.host == nil {
 		return nil, err
 	}
+	e.host = e.host.Next()
 	planned := e.host.Plan()
 	// A patch release that is still due would be skipped.
 	return slices.DeleteFunc(planned.Steps, func(step plan.Step) bool { return step.Pass != e.Pass && step.Pass != plan.EtcdPatchPass }), planned.Err()

@@ -41,8 +41,30 @@ func EtcdPatch(running, target version.Version) version.Version {
 	return version.Version{}
 }
 
+// etcdServices takes every member to the minor version on the way, if there is one, before any goes further.
 func (p *planner) etcdServices() {
-	hosts := slices.SortedStableFunc(slices.Values(p.cluster.EtcdHosts), func(a, b EtcdHost) int { return a.turn() - b.turn() })
+	var first, last []EtcdHost
+	for _, host := range p.cluster.EtcdHosts {
+		if host.Via != nil {
+			first, host = append(first, *host.Via), host.afterVia()
+		}
+		last = append(last, host)
+	}
+	p.updateEtcd(first)
+	p.updateEtcd(last)
+}
+
+func (h EtcdHost) afterVia() EtcdHost {
+	h.ExpiringCertificates, h.Members = nil, slices.Clone(h.Members)
+	for i, m := range h.Members {
+		// What 3.5 has written is still in the log.
+		h.Members[i] = EtcdMember{Service: m.Service, Name: m.Name, Version: h.Via.Target, Settings: since(h.Via.Members[i].Settings, m.Settings), OldRaftLog: h.Target.Minor() == 7}
+	}
+	return h
+}
+
+func (p *planner) updateEtcd(hosts []EtcdHost) {
+	hosts = slices.SortedStableFunc(slices.Values(hosts), func(a, b EtcdHost) int { return a.turn() - b.turn() })
 	patch := func(host EtcdHost, m EtcdMember) version.Version {
 		if slices.Contains(p.goal.Waive, EtcdCheck) {
 			return version.Version{}

@@ -130,6 +130,8 @@ type EtcdHost struct {
 	Downloads []Download      `json:"downloads,omitempty"`
 	// ExpiringCertificates names those that are due for renewal and that the host can renew.
 	ExpiringCertificates []string `json:"expiring_certificates,omitempty"`
+	// Via is the host compared with the release of [EtcdPrerequisite], where a member is two minor versions behind.
+	Via *EtcdHost `json:"via,omitempty"`
 }
 
 // EtcdMember is one service of such a host.

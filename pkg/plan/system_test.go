@@ -77,3 +77,17 @@ func TestWhatEtcdCannotFollowIsRefused(t *testing.T) {
 	require.NoError(t, plan.Build(withEtcd("3.5.9", "3.5.9", nil), plan.Goal{}).Err(), "what runs today is not refused")
 	assert.ErrorContains(t, plan.Build(withEtcd("3.5.21", "3.5.32", nil), plan.Goal{Snapshot: true, Nodes: []string{}}).Err(), "a control-plane node takes the snapshot")
 }
+
+func TestEtcdGoesThroughTheMinorVersionBetween(t *testing.T) {
+	cluster, between := withEtcd("3.5.21", "3.7.0", nil), withEtcd("3.5.21", "3.6.11", nil)
+	// An earlier run has got through the first host.
+	cluster.EtcdHosts[0].Members[0].Version, cluster.EtcdHosts[0].Members[0].OldRaftLog = version.MustParse("3.6.11"), true
+	cluster.EtcdHosts[1].Via, cluster.EtcdHosts[2].Via = &between.EtcdHosts[1], &between.EtcdHosts[2]
+	planned := plan.Build(cluster, plan.Goal{})
+	require.NoError(t, planned.Err())
+	var steps []string
+	for _, step := range planned.Steps {
+		steps = append(steps, step.Node+" "+append(step.Changes, config.Change{After: string(step.Action)})[0].After)
+	}
+	assert.Equal(t, []string{"b v3.5.32", "c v3.5.32", "c v3.6.11", "b v3.6.11", "b snapshot-raft", "c snapshot-raft", "a snapshot-raft", "b v3.7.0", "c v3.7.0", "a v3.7.0"}, steps)
+}

@@ -69,6 +69,10 @@ func TestThreeMinorVersions(t *testing.T) {
 	})
 }
 
+func manifestAt(v string) string {
+	return "grep -qs kube-apiserver:v" + v + " /etc/kubernetes/manifests/kube-apiserver.yaml"
+}
+
 // TestFaultsThatInterruptEachHop has packages, whose repository names the releases, and kubelets that move twice.
 func TestFaultsThatInterruptEachHop(t *testing.T) {
 	c := start(t, lab.Spec{Layout: lab.Kubeadm, Workers: 2, From: "1.29.4", Via: []string{"1.30.3", "1.31.4", "1.32.3", "1.33.4"}})
@@ -76,9 +80,6 @@ func TestFaultsThatInterruptEachHop(t *testing.T) {
 	c.set(wanted)
 	c.playbook("--check", "-e", "refit_plan_file="+ticket)
 	c.set(with(wanted, vars{"refit_approved_plan": ticket}))
-	manifestAt := func(v string) string {
-		return "grep -qs kube-apiserver:v" + v + " /etc/kubernetes/manifests/kube-apiserver.yaml"
-	}
 	report := c.watch(func() {
 		for _, each := range [][3]string{
 			{"cp1", manifestAt("1.30.3"), killModule},
@@ -95,5 +96,20 @@ func TestFaultsThatInterruptEachHop(t *testing.T) {
 	assert.Equal(t, 1, report.MaxAPIServersDown)
 	assert.Equal(t, 2, report.Starts("w2", lab.Kubelet))
 	c.assertUpgraded()
+	c.assertNothingToDo()
+}
+
+func TestTwoMinorVersionsOfAnEtcdService(t *testing.T) {
+	c := start(t, lab.Spec{Layout: lab.KubesprayHostEtcd, Workers: 2, ExtraEtcd: []string{"3.5.32", "3.6.11", "3.7.0"}})
+	c.set(vars{"etcd_version": "3.7.0"})
+	_, planned := c.preview()
+	stopWriting := c.keepWriting()
+	assert.ElementsMatch(t, planned, c.playbook().steps())
+	written, fewestMembers := stopWriting()
+	assert.GreaterOrEqual(t, fewestMembers, 2)
+	assert.Subset(t, strings.Fields(c.kubectl("get configmaps -o 'jsonpath={..metadata.name}'")), written)
+	for _, host := range c.etcdHosts() {
+		assert.Contains(t, c.runningVersion(host, lab.Etcd), "etcd Version: 3.7.0")
+	}
 	c.assertNothingToDo()
 }

@@ -54,7 +54,8 @@ func TestMatrix(t *testing.T) {
 	c.assertNothingToDo()
 }
 
-func TestMatrixInOneRun(t *testing.T) {
+// eightMinorVersions starts a cluster at 1.29, with the variables that take it to 1.37.
+func eightMinorVersions(t *testing.T) cluster {
 	last := hops[len(hops)-1]
 	spec := lab.Spec{Layout: lab.Kubespray, Workers: 2, From: "1.29.4", To: last.kubernetes, ExtraEtcd: []string{"3.5.32", "3.6.11", last.etcd}}
 	for _, hop := range hops[:len(hops)-1] {
@@ -65,6 +66,35 @@ func TestMatrixInOneRun(t *testing.T) {
 		"kube_version": last.kubernetes, "refit_via": spec.Via, "etcd_version": last.etcd, "kube_apiserver_node_port_range": portRange, "dns_mode": "coredns",
 		"kubelet_fail_cgroup_v1": false, "kubeadm_ignore_preflight_errors": []string{"SystemVerification"},
 	})
+	return c
+}
+
+func TestMatrixInOneRun(t *testing.T) {
+	c := eightMinorVersions(t)
 	c.walk(3)
-	assert.Contains(t, c.runningVersion("cp1", lab.Etcd), "etcd Version: "+last.etcd)
+	assert.Contains(t, c.runningVersion("cp1", lab.Etcd), "etcd Version: "+hops[len(hops)-1].etcd)
+}
+
+func TestMatrixKilledInEachHop(t *testing.T) {
+	c := eightMinorVersions(t)
+	report := c.watch(func() {
+		for _, each := range [][3]string{
+			{"cp1", manifestAt("1.30.3"), killModule},
+			{"cp1", "kubectl -n kube-system get daemonset kube-proxy -o wide | grep -q v1.31.4", ""},
+			{"w1", "kubelet --version | grep -q v1.32.3", ""},
+			{"cp2", manifestAt("1.33.4"), ""},
+			{"cp3", manifestAt("1.34.3"), killModule},
+			{"cp2", "kubelet --version | grep -q v1.35.12", killModule},
+			{"cp3", manifestAt("1.36.8"), ""},
+			{"cp1", "[ -n \"$(kubectl get node w2 -o 'jsonpath={.spec.unschedulable}')\" ] && " + manifestAt("1.37.3"), ""},
+		} {
+			require.Error(t, c.interrupt(each[0], each[1], each[2]).err)
+		}
+		c.playbook()
+	})
+	assert.Empty(t, report.Skews)
+	assert.Equal(t, 1, report.MaxAPIServersDown)
+	assert.Equal(t, 3, report.Starts("w2", lab.Kubelet))
+	c.assertUpgraded()
+	c.assertNothingToDo()
 }

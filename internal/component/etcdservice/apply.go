@@ -64,7 +64,7 @@ func (h *Host) restart(ctx context.Context, m Member, from, to version.Version, 
 		return err
 	}
 	for _, other := range others {
-		if floor := plan.EtcdPatch(other.Version, to); from.Minor() != to.Minor() && !floor.IsZero() && !slices.Contains(h.parameters.Waive, plan.EtcdCheck) {
+		if floor := plan.EtcdPrerequisite(to); from.Minor() != to.Minor() && !other.Version.IsZero() && other.Version.Less(floor) && !slices.Contains(h.parameters.Waive, plan.EtcdCheck) {
 			return fmt.Errorf("member %s is at %s, and %s needs every member at %s or later; include its host in the run", other.Name, other.Version, to, floor)
 		}
 	}

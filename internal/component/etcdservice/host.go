@@ -35,10 +35,32 @@ type Host struct {
 	edits      map[string]edit
 	// due has the certificates to renew, each with its authority.
 	due map[string]string
+	// via is the comparison with the minor version on the way, or nil.
+	via *Host
 }
 
+// Next returns the comparison with the version that the members get next.
+func (h *Host) Next() *Host { return cmp.Or(h.via, h) }
+
 // Observe changes nothing. It returns nil for a host without a member.
-func Observe(ctx context.Context, name string, state node.State, parameters inventory.Parameters) (h *Host, err error) {
+func Observe(ctx context.Context, name string, state node.State, parameters inventory.Parameters) (*Host, error) {
+	h, err := observe(ctx, name, state, parameters, version.Version{})
+	if h == nil {
+		return nil, err
+	}
+	between := plan.EtcdPrerequisite(h.Target)
+	if between.IsZero() || !slices.ContainsFunc(h.Members, func(m plan.EtcdMember) bool { return m.Version.Minor() == between.Minor()-1 }) {
+		return h, nil
+	}
+	if h.via, err = observe(ctx, name, state, parameters, between); h.via == nil {
+		return nil, err
+	}
+	h.Via, h.Releases = &h.via.EtcdHost, append(h.via.Releases, h.Releases...)
+	return h, nil
+}
+
+// observe compares with the wanted version, unless it is given another.
+func observe(ctx context.Context, name string, state node.State, parameters inventory.Parameters, instead version.Version) (h *Host, err error) {
 	h = &Host{EtcdHost: plan.EtcdHost{Name: name}, parameters: parameters, state: state, edits: map[string]edit{}, due: map[string]string{}, record: record{recordFormat, map[string]map[string]earlier{}}}
 	if h.services, err = Find(ctx); len(h.services) == 0 {
 		return nil, err
@@ -48,7 +70,7 @@ func Observe(ctx context.Context, name string, state node.State, parameters inve
 	if err := errors.Join(errWanted, err, state.ReadRecord(recordName, recordFormat, &h.record)); err != nil {
 		return nil, err
 	}
-	h.Target = cmp.Or(wanted, h.installed.Version)
+	h.Target = cmp.Or(instead, wanted, h.installed.Version)
 	for _, m := range h.services {
 		running, err := binaries.VersionOf(ctx, "etcd", m.Executable())
 		if err != nil {
