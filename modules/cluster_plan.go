@@ -36,6 +36,8 @@ type clusterPlanValues struct {
 	Course    parcel[rollout.Course] `json:"course"`
 	Stop      string                 `json:"stop"`
 	Begins    bool                   `json:"begins"`
+	// Refused is true when the summary has the reasons for Stop.
+	Refused bool `json:"refused"`
 }
 
 type roundValues struct {
@@ -69,6 +71,7 @@ func clusterPlan(ctx context.Context, call *module.Call) (module.Result, error) 
 	result := module.Result{Msg: "no plan to show", Values: &values}
 	if preview := decision.Preview; preview != nil {
 		result.Msg, values.Summary = fmt.Sprintf("%d steps", len(preview.Steps)), preview.Lines()
+		values.Refused = preview.Err() != nil && !decision.Course.Verifies
 		if slices.Contains(options.Documents, "json") {
 			values.Documents["json"] = preview
 		}
@@ -82,13 +85,7 @@ func clusterPlan(ctx context.Context, call *module.Call) (module.Result, error) 
 	for _, round := range decision.Rounds {
 		each := roundValues{Title: round.Title, Pace: round.Pace, Observes: round.Observes, Relayed: round.Relayed}
 		for _, v := range round.Visits {
-			calls := v.Calls()
-			for i := range calls {
-				if round.Relayed {
-					calls[i].Title = fmt.Sprintf("%s, to %s - %s", v.Host, v.Target, calls[i].Title)
-				}
-			}
-			each.Visits = append(each.Visits, visitValues{v.Host, wrap(v.Order), wrap(calls)})
+			each.Visits = append(each.Visits, visitValues{v.Host, wrap(v.Order), wrap(v.Calls())})
 		}
 		values.Rounds = append(values.Rounds, each)
 	}

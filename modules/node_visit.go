@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/kuberefit/kuberefit/internal/component/backup"
 	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/node"
-	"github.com/kuberefit/kuberefit/internal/host/undo"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/pkg/module"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -30,6 +28,8 @@ type nodeVisitOptions struct {
 	Archives  []parcel[[]byte] `json:"archives"`
 	BackupKey string           `json:"backup_key" module:"secret"`
 	Export    string           `json:"export"`
+	// WaitsFile is where the controller looks while the call lasts.
+	WaitsFile string `json:"waits_file"`
 }
 
 func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
@@ -56,24 +56,26 @@ func nodeVisit(ctx context.Context, call *module.Call) (module.Result, error) {
 	if options.Workloads.value != nil {
 		api.Workloads = *options.Workloads.value
 	}
+	ctx, end := publishWaits(ctx, options.WaitsFile, host.Desired.Secrets)
+	defer end()
 	runner := &visit.Runner{Order: order, Host: host, Cluster: api}
 	if err = runner.Run(ctx, options.Parts); err == nil && options.Export != "" {
 		err = backup.Export(node.DefaultState, order.Backup, options.Export)
 	}
 
 	result, _ := stepsResult(call, runner.Done, nil, err)
-	values := map[string]any{"steps": result.Values.(stepValues).Steps, "done": runner.Done, "back": runner.Back, "waiting": errors.Is(err, visit.ErrWaiting), "stopped": errors.Is(err, visit.ErrStopped)}
+	values := map[string]any{"steps": result.Values.(stepValues).Steps, "done": runner.Done, "back": runner.Back, "queued_seconds": api.Queued.Seconds(), "waiting": errors.Is(err, visit.ErrWaiting), "stopped": errors.Is(err, visit.ErrStopped)}
 	if values["workloads"] = wrap(api.Workloads); !result.Changed {
 		result.Changed, result.Msg = host.Wrote, "done"
-	}
-	if undo.IsDone(err) {
-		values["rolled_back"] = cmp.Or(order.Node, "the addons")
 	}
 	if order.Pass == plan.StagePass && host.Archives != nil {
 		values["archive"], _ = seal(options.BackupKey, host.Archives) // Bytes always encode.
 	}
 	if errors.Is(err, visit.ErrWaiting) || errors.Is(err, visit.ErrStopped) {
 		result.Msg, err = err.Error(), nil
+	}
+	if err != nil {
+		values["failure"] = runner.Explain(err)
 	}
 	result.Values = values
 	return result, err

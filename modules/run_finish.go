@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,90 +19,79 @@ import (
 	"github.com/kuberefit/kuberefit/internal/visit/lock"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/module"
-	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
 type runFinishOptions struct {
-	Course parcel[rollout.Course] `json:"course" module:"required"`
-	RunID  string                 `json:"run_id"`
-	// Done has the steps that node_visit returned, and Unfinished the hosts whose visits failed.
-	Done       json.RawMessage `json:"done" module:"required,public"`
-	Unfinished []string        `json:"unfinished"`
-	// RolledBack has the node of each of those that runs what it ran before, and Stopped says why a visit was not begun.
-	RolledBack []string            `json:"rolled_back"`
-	Stopped    string              `json:"stopped"`
-	Left       []rollout.Remainder `json:"left"`
+	Course parcel[rollout.Course] `json:"course"`
+	// RunID is "" for a run that has not taken the lock.
+	RunID     string `json:"run_id"`
+	Kuberefit string `json:"kuberefit"`
+	// Progress has been masked by the modules that returned its parts.
+	Progress json.RawMessage `json:"progress" module:"required,public"`
 }
 
 // runFinish reports and releases the lock.
 func runFinish(ctx context.Context, call *module.Call) (module.Result, error) {
 	var options runFinishOptions
-	var done []plan.Step
-	if err := errors.Join(call.Options(&options), json.Unmarshal(options.Done, &done)); err != nil {
+	var progress rollout.Progress
+	if err := errors.Join(call.Options(&options), json.Unmarshal(options.Progress, &progress)); err != nil {
 		return module.Result{}, err
 	}
-	course := options.Course.value
-	summary, values := course.Report(done, time.Since(course.Started)), map[string]any{}
-	for _, left := range options.Left {
-		summary = append(summary, left.String())
-	}
-	var queue window.Queue
-	if options.RunID != "" {
-		var errQueue error
-		queue, errQueue = window.FileOf(options.RunID).Close()
-		lifted, err := options.close(ctx, done)
-		if summary = append(summary, lifted.Lines()...); errors.Join(errQueue, err) != nil {
-			call.Warn("The end of the run could not be noted in the cluster, and its lock may be left to expire in %s: %v", lock.Lifetime, errors.Join(errQueue, err))
+	course := cmp.Or(options.Course.value, &rollout.Course{})
+	report := course.Report(progress, time.Now())
+	if report.Run, report.Kuberefit = options.RunID, options.Kuberefit; report.Run != "" {
+		_, errQueue := window.FileOf(report.Run).Close()
+		if err := errors.Join(errQueue, closeRun(ctx, course.Peers, &report)); err != nil {
+			call.Warn("The end of the run could not be noted in the cluster, and its lock may be left to expire in %s: %v", lock.Lifetime, err)
 		}
 	}
-	if values["summary"] = summary; options.outcome() == history.Stopped {
-		values["stop"] = fmt.Sprintf("The run has stopped: %s. The cluster is in a supported state; run again to finish.", options.Stopped)
-	} else if len(options.Unfinished) > 0 {
-		workers := ""
-		if queue.Finished+len(queue.Failed) > 0 {
-			workers = fmt.Sprintf(" Workers done: %d.", queue.Finished)
-		}
-		if options.outcome() == history.RolledBack {
-			workers += " The change that failed was rolled back."
-		}
-		values["stop"] = fmt.Sprintf("The run did not finish on %s; the tasks above say why.%s Remove the cause and run again.", strings.Join(options.Unfinished, ", "), workers)
-	}
-	return module.Result{Msg: fmt.Sprintf("%d steps were done", len(done)), Values: values}, nil
+	documents := map[string]any{"json": report, "markdown": report.Markdown()}
+	return module.Result{Msg: report.Verdict(), Values: map[string]any{"summary": report.Lines(), "documents": documents}}, nil
 }
 
-func (o runFinishOptions) outcome() string {
-	switch {
-	case o.Course.value.Verified:
-		return history.Done
-	case len(o.Unfinished) == 0 && o.Stopped != "":
-		return history.Stopped
-	case len(o.Unfinished) > 0 && len(o.RolledBack) == len(o.Unfinished):
-		return history.RolledBack
-	}
-	return history.Failed
-}
-
-// close leaves no cordon or taint of ours after a stop or a clean rollback, records the outcome, and releases the lock.
-func (o runFinishOptions) close(ctx context.Context, done []plan.Step) (lifted visit.Lifted, err error) {
-	const patience, limit = 20 * time.Second, 10 * time.Minute
+// closeRun leaves no cordon or taint of ours after a stop or a clean rollback, records the outcome, and releases the lock. It adds the cluster's state to the report.
+func closeRun(ctx context.Context, peers []string, report *rollout.Report) error {
+	const patience, limit, namedHosts = 20 * time.Second, 10 * time.Minute, 50
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	course := o.Course.value
-	client, err := cluster.Connect(ctx, node.AdminConf, patience, course.Peers...)
+	client, err := cluster.Connect(ctx, node.AdminConf, patience, peers...)
 	if err != nil {
-		return lifted, err
+		report.State = []string{"No API server answers. The playbook kuberefit.kubeadm.status shows what runs on each host."}
+		return err
 	}
-	held := lock.Lock{Client: client, Run: o.RunID, Lifetime: lock.Lifetime}
+	held := lock.Lock{Client: client, Run: report.Run, Lifetime: lock.Lifetime}
 	if err := held.Renew(ctx); err != nil {
-		return lifted, err
+		return err
 	}
-	if outcome := o.outcome(); outcome == history.Stopped || outcome == history.RolledBack {
-		lifted, err = visit.Lift(ctx, client, func(n *corev1.Node) bool { return slices.Contains(o.RolledBack, n.Name) && visit.FitForService(n) }, false)
+	var rolledBack []string
+	for _, failure := range report.Failures {
+		if failure.Node != "" { // The cause may quote a setting, and more people read Events than the inventory.
+			cluster.Announce(ctx, client, failure.Node, cluster.UpdateFailed, "Run "+report.Run+" has failed at: "+failure.Doing)
+		}
+		if failure.RolledBack {
+			rolledBack = append(rolledBack, failure.Node)
+		}
+	}
+	var lifted visit.Lifted
+	if report.Outcome == history.Stopped || report.Outcome == history.RolledBack {
+		lifted, err = visit.Lift(ctx, client, func(n *corev1.Node) bool { return slices.Contains(rolledBack, n.Name) && visit.FitForService(n) }, false)
+	}
+	if report.Outcome != history.Done {
+		nodes, errNodes := cluster.Survey(ctx, client, nil, nil)
+		if err = errors.Join(err, errNodes); errNodes == nil {
+			report.State = append(rollout.StateOf(nodes), lifted.Lines()...)
+		}
 	}
 	runs, errHistory := history.Read(ctx, client)
-	if entry := runs.Last(); entry.ID == o.RunID {
-		entry.Outcome, entry.Backup, entry.Variables, entry.FailedOn = o.outcome(), course.Backup(done), rollout.VariablesOf(done), o.Unfinished[:min(len(o.Unfinished), history.Kept)]
+	if entry, failedOn := runs.Last(), report.FailedOn(); entry.ID == report.Run {
+		entry.Outcome, entry.Backup, entry.Variables, entry.FailedOn = report.Outcome, "", report.Variables, failedOn[:min(len(failedOn), namedHosts)]
+		if report.Backup != "" {
+			entry.Backup = filepath.Base(report.Backup)
+		}
+		if entry.Outcome == rollout.Refused {
+			entry.Outcome = history.Failed
+		}
 		errHistory = history.Record(ctx, client, entry)
 	}
-	return lifted, errors.Join(err, errHistory, held.Release(ctx))
+	return errors.Join(err, errHistory, held.Release(ctx))
 }

@@ -27,6 +27,8 @@ func Until(ctx context.Context, limit time.Duration, what string, check func(con
 func Every(ctx context.Context, interval, limit time.Duration, what string, check func(context.Context) error) error {
 	var last error
 	var abort abortError
+	because, end := Note(ctx, what)
+	defer end()
 	err := wait.PollUntilContextTimeout(ctx, interval, limit, true, func(ctx context.Context) (bool, error) {
 		err := check(ctx)
 		if errors.As(err, &abort) {
@@ -35,6 +37,7 @@ func Every(ctx context.Context, interval, limit time.Duration, what string, chec
 		// An attempt cut short by the deadline says less than the one before it.
 		if last == nil || ctx.Err() == nil {
 			last = err
+			because(err)
 		}
 		return err == nil, nil
 	})

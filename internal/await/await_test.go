@@ -33,3 +33,17 @@ func TestUntil(t *testing.T) {
 		assert.EqualError(t, Until(ctx, time.Minute, "x", func(context.Context) error { return io.EOF }), "stopped waiting for x (terminated): EOF")
 	})
 }
+
+func TestTheOldestWaitWithAReasonIsNamed(t *testing.T) {
+	ctx, waits := Track(t.Context())
+	var seen []string
+	assert.NoError(t, Until(ctx, time.Minute, "the node", func(ctx context.Context) error {
+		return Every(ctx, time.Millisecond, time.Minute, "etcd", func(context.Context) error {
+			if seen = append(seen, waits.Longest()); len(seen) == 1 {
+				return errors.New("it has no leader")
+			}
+			return nil
+		})
+	}))
+	assert.Equal(t, []string{"", "waiting for etcd: it has no leader", ""}, append(seen, waits.Longest()))
+}

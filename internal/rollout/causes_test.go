@@ -60,8 +60,8 @@ func TestAWaivedCauseHidesNothing(t *testing.T) {
 	assert.Equal(t, []plan.Finding{down}, causes([]plan.Finding{{Check: plan.UnreachableCheck, Node: "cp3"}, down}))
 }
 
-func TestARefusedRunEndsWithItsFirstCause(t *testing.T) {
+func TestARefusedRunBeginsWithItsFirstCause(t *testing.T) {
 	s := newRefusedSite()
-	assert.Equal(t, "Refused for the 2 reasons in the plan above, and nothing in the cluster was changed. The first is: "+
-		"cp3: Ansible cannot reach it; repair it, or add unreachable to refit_waive to go on without it [unreachable]", decide(t, s.Run, s.observed, nil).Stop)
+	assert.Equal(t, "cp3: Ansible cannot reach it; repair it, or add unreachable to refit_waive to go on without it [unreachable]\n"+
+		"cp1, cp2: kube-apiserver v1.33.4 has no feature gate NoSuchGate; correct kube_feature_gates [flags]", decide(t, s.Run, s.observed, nil).Stop)
 }

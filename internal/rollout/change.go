@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/component/backup"
-	"github.com/kuberefit/kuberefit/internal/desired/overlay"
+	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/internal/visit/history"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -80,7 +79,7 @@ func (r *Run) entry(p plan.Plan, started time.Time) *history.Run {
 func VariablesOf(steps []plan.Step) (names []string) {
 	for _, step := range steps {
 		for _, change := range step.Changes {
-			if name := strings.Replace(change.Source, overlay.Withdrawn, " (deleted)", 1); name != "" && !slices.Contains(names, name) {
+			if name := visit.VariableOf(change); name != "" && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
@@ -93,7 +92,7 @@ func (r *Run) earlierRuns(p plan.Plan) (found []plan.Finding) {
 	tell := func(node, format string, args ...any) {
 		found = append(found, plan.Finding{Check: plan.EarlierRunCheck, Node: node, Message: fmt.Sprintf(format, args...)})
 	}
-	last, held := r.History.Last(), r.Holder.Left > 0 && !slices.Contains(r.Dead, r.Holder.Run)
+	last, held := r.History.Last(), r.Holder.IsAlive(r.Dead)
 	if held {
 		tell("", "the cluster's lock is held by %s", r.Holder)
 	}

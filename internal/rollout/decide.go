@@ -59,7 +59,7 @@ func (r *Run) Decide(earlier *Course, planner Planner) (Decision, error) {
 		d.Preview.Cluster, d.Preview.Date, d.Preview.Kuberefit = r.clusterName(), time.Now().UTC().Truncate(time.Second), r.Release
 	}
 	if d.Course.Played += len(d.Rounds); d.Course.Played+factsAndTidying > plays && !d.Course.Verified {
-		d.Rounds, d.Stop = nil, fmt.Sprintf("Refused, and nothing in the cluster was changed: this run would need more than the playbook's %d plays; set kube_version to an earlier minor version first.", plays)
+		d.Rounds, d.Stop = nil, fmt.Sprintf("This run would need more than the playbook's %d plays; set kube_version to an earlier minor version first.", plays)
 	}
 	return d, err
 }
@@ -90,7 +90,7 @@ func (r *Run) decide(earlier *Course, planner Planner) (Decision, error) {
 		if i := slices.IndexFunc(r.Members, func(m Member) bool { return m.Route != nil }); i >= 0 {
 			var err error
 			if d.Course.Via, err = r.settleRoute(r.Members[i].Route); err != nil {
-				d.Rounds, d.Stop = nil, fmt.Sprintf("Refused, and nothing in the cluster was changed: %v [%s]", err, plan.VersionCheck)
+				d.Rounds, d.Stop = nil, fmt.Sprintf("%v [%s]", err, plan.VersionCheck)
 			}
 		}
 		return d, nil
@@ -133,11 +133,8 @@ func (r *Run) decide(earlier *Course, planner Planner) (Decision, error) {
 }
 
 func (r *Run) objection(preview Preview) string {
-	switch refusals := Refusals(preview.Plan); {
-	case len(refusals) == 1:
-		return "Refused, and nothing in the cluster was changed: " + refusals[0]
-	case len(refusals) > 1:
-		return fmt.Sprintf("Refused for the %d reasons in the plan above, and nothing in the cluster was changed. The first is: %s", len(refusals), refusals[0])
+	if refusals := Refusals(preview.Plan); len(refusals) > 0 {
+		return strings.Join(refusals, "\n")
 	}
 	if err := preview.DriftError(); r.Steering.FailOnDrift && err != nil {
 		return fmt.Sprintf("refit_fail_on_drift is set, and %v.", err)
@@ -146,7 +143,7 @@ func (r *Run) objection(preview Preview) string {
 		return ""
 	}
 	if err := preview.Within(*r.Approved); err != nil {
-		return fmt.Sprintf("refit_approved_plan does not cover this run, and nothing in the cluster was changed: %v. Write a new plan with --check -e refit_plan_file=FILE, and have that approved.", err)
+		return fmt.Sprintf("refit_approved_plan does not cover this run: %v. Write a new plan with --check -e refit_plan_file=FILE, and have that approved.", err)
 	}
 	return ""
 }

@@ -49,11 +49,7 @@ func (r restarts) of(process string) (nodes []string) {
 	return nodes
 }
 
-// disruption says what steps do to each node. Each restart that a step names counts.
-func disruption(steps []plan.Step) []string {
-	return disruptionByNode(restartsIn(slices.Collect(slices.Chunk(steps, 1))), steps, onScreen)
-}
-
+// disruptionByNode says what steps do to each node.
 func disruptionByNode(restarted restarts, steps []plan.Step, m medium) []string {
 	var all, drains, reboots tally
 	for _, node := range nodesWith(steps, plan.Drain) {

@@ -237,7 +237,7 @@ func (v fakeVisit) Admit(context.Context) error { return v.operate() }
 
 func (v fakeVisit) Settle(context.Context) error { return v.operate() }
 
-func (v fakeVisit) Leave(bool) error { return nil }
+func (v fakeVisit) Leave(context.Context, bool) error { return nil }
 
 func (v fakeVisit) then(do func()) error {
 	err := v.operate()

@@ -200,7 +200,7 @@ func TestThePlansText(t *testing.T) {
 		mostLines int
 	}{
 		"nothing":  {newFakeSite(twoWorkers, func(*plan.Cluster, *plan.ControlPlane) {}, "1.33.4"), 1},
-		"upgrade":  {newFakeSite(twoWorkers, newPortRange, "1.33.4", "1.34.3"), 60},
+		"upgrade":  {newFakeSite(twoWorkers, newPortRange, "1.33.4", "1.34.3"), 65},
 		"settings": {newSettingsSite(), 60},
 		"refused":  {newRefusedSite(), 50},
 		"large":    {newLargeSite(), 100},

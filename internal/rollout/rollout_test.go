@@ -51,7 +51,7 @@ func TestRoundsNameTheInventorysHosts(t *testing.T) {
 	rounds := run.Rounds(planned)
 	assert.Equal(t, []string{"host-cp1", "host-cp2"}, hostsOf(rounds[0]))
 	assert.Len(t, rounds[1].Visits, 14)
-	assert.Equal(t, "upload-config kubeadm-config, restart kube-apiserver", rounds[0].Visits[0].Calls()[0].Title)
+	assert.Equal(t, "upload-config kubeadm-config; restart kube-apiserver", rounds[0].Visits[0].Calls()[0].Title)
 }
 
 func hostsOf(round Round) (hosts []string) {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -43,12 +44,31 @@ var titles = map[plan.Pass]string{
 // Rounds gives each visit of the plan its host, its hooks and its prompts. It adds the writes that are no steps, and no step.
 func (r *Run) Rounds(p plan.Plan) (rounds []Round) {
 	for i, hop := range p.Hops() {
-		rounds = append(rounds, r.roundsOf(hop, i == 0, p.To)...)
+		for _, round := range r.roundsOf(hop, i == 0, p.To) {
+			round.number(map[bool]string{true: fmt.Sprintf(", to %s, version %d of %d", hop.To, i+1, len(p.Via)+1)}[len(p.Via) > 0])
+			rounds = append(rounds, round)
+		}
 	}
 	if len(p.Via) > 0 {
 		return relay(rounds)
 	}
 	return rounds
+}
+
+// number tells each visit how far the run is with it.
+func (r Round) number(hop string) {
+	for i := range r.Visits {
+		order, kind := &r.Visits[i].Order, "control-plane node"
+		switch {
+		case r.Pace == plan.AllAtOnce:
+			continue
+		case order.Pass == plan.EtcdPatchPass || order.Pass == plan.EtcdServicePass:
+			kind = "etcd host"
+		case !order.ControlPlane:
+			kind = "worker"
+		}
+		order.Place = fmt.Sprintf("%s %d of %d%s", kind, i+1, len(r.Visits), hop)
+	}
 }
 
 // relay joins the rounds that go one host at a time and have no hooks, since several hops would need more plays than the playbook has.
@@ -74,7 +94,7 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 	if len(r.Via) > 0 {
 		schedule = r.scheduleOf(p)
 	}
-	marks := r.marks(pending, first)
+	marks, backsUp := r.marks(pending, first), takesBackup(p)
 	shared := slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Action != plan.UploadConfig })
 	var rounds []Round
 	for _, planned := range r.withBookkeeping(p, first, len(marks) > 0) {
@@ -89,7 +109,7 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 			switch planned.Pass {
 			case plan.StagePass:
 				order.Record, order.Target = member.Unrecorded, final
-				if takesBackup(p) {
+				if backsUp {
 					// The control plane loses its old backups at the end, and no other host is visited then.
 					order.Backup, order.Shares, order.Prune = r.change.backup, member.sharesFiles(), member.ControlPlane == nil
 				}
@@ -129,7 +149,7 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 		}
 		if planned.Pace == plan.Window {
 			slices.SortStableFunc(round.Visits, func(a, b Visit) int { return a.Ticket.Rank - b.Ticket.Rank })
-			if round.Title = "Update the workers' kubelets"; schedule.Lockstep != "" {
+			if round.Title = "Update the workers"; schedule.Lockstep != "" {
 				round.Pace = plan.OneAtATime
 			}
 			rounds = append(rounds, r.beforeWorkers(p, peers)...)
@@ -151,13 +171,13 @@ func (r *Run) withBookkeeping(p plan.Plan, records, marks bool) []plan.Round {
 		return plan.Round{Pass: pass, Pace: plan.AllAtOnce}
 	}
 	stage, protect, nodes := of(plan.StagePass), of(plan.ProtectPass), of(plan.NodesPass)
-	staged := map[string]bool{}
+	staged, backsUp := map[string]bool{}, takesBackup(p)
 	for _, each := range stage.Visits {
 		staged[each.Node] = true
 	}
 	stage.Visits = slices.Clone(stage.Visits)
 	for _, member := range r.Members {
-		if (records && member.Unrecorded || takesBackup(p) && member.sharesFiles()) && !staged[member.Name] {
+		if (records && member.Unrecorded || backsUp && member.sharesFiles()) && !staged[member.Name] {
 			stage.Visits = append(stage.Visits, plan.Visit{Node: member.Name})
 		}
 	}
@@ -179,7 +199,10 @@ func (m Member) sharesFiles() bool { return m.ControlPlane != nil || m.Etcd != n
 func (r *Run) backupVisits(p plan.Plan) (visits []plan.Visit) {
 	hosts := r.change.takers
 	if !takesBackup(p) {
-		hosts = r.change.holders[:min(len(r.change.holders), len(r.Steering.BackupCopyDir), 1)]
+		if r.Steering.BackupCopyDir == "" || len(r.change.holders) == 0 {
+			return nil
+		}
+		hosts = r.change.holders[:1]
 	}
 	for _, member := range r.controlPlanes() {
 		if slices.Contains(hosts, member.InventoryName) {

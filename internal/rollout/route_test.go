@@ -80,7 +80,7 @@ func TestASettingWaitsForTheVersionThatHasIt(t *testing.T) {
 func TestSeveralHopsFitThePlaybook(t *testing.T) {
 	run, observed, course := walkingRun(38)
 	decision := decide(t, run, observed, course)
-	assert.Equal(t, []string{"Stage binaries and images", "Take the control plane to v1.36.1", "Update the workers' kubelets", "Take the control plane to v1.38.1", "Update the workers' kubelets", "Verify"}, titlesOf(decision.Rounds))
+	assert.Equal(t, []string{"Stage binaries and images", "Take the control plane to v1.36.1", "Update the workers", "Take the control plane to v1.38.1", "Update the workers", "Verify"}, titlesOf(decision.Rounds))
 	assert.NotEqual(t, decision.Rounds[2].Visits[0].Ticket.Hop, decision.Rounds[4].Visits[0].Ticket.Hop)
 	var carried []plan.Step
 	for _, round := range decision.Rounds {

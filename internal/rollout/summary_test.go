@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -17,7 +16,7 @@ func TestTheSummaryOfARerun(t *testing.T) {
 		{Action: plan.ConfigureKubelet, Node: "w1", Changes: []config.Change{{Path: "maxPods", Source: "kubelet_max_pods no longer asks for it"}}},
 	}}
 	assert.Equal(t, "Kubernetes stays at v1.34.3.", Preview{Plan: rest}.headline())
-	assert.Contains(t, Course{Planned: 1}.Report(rest.Steps, time.Minute), "applied: kubelet_max_pods (deleted)")
+	assert.Equal(t, []string{"kubelet_max_pods (deleted)"}, VariablesOf(rest.Steps))
 
 	rest.Steps = append(rest.Steps, plan.Step{Action: plan.ReplaceKubelet, Node: "w1"})
 	assert.Equal(t, "The upgrade to Kubernetes v1.34.3 is unfinished.", Preview{Plan: rest}.headline())

@@ -44,6 +44,8 @@ type API struct {
 	Warn      func(format string, args ...any)
 	// Workloads is what the visit's earlier calls have recorded, and this one adds to.
 	Workloads health.Workloads
+	// Queued is how long the call has waited for room in the window.
+	Queued time.Duration
 
 	client *kube.Client
 }
@@ -187,7 +189,9 @@ func (a *API) awaitTurn(ctx context.Context, target drain.Node) error {
 	}
 	q, err := file.Update(func(q *window.Queue) { q.Fail(a.Lost...); q.Join(ticket) })
 	if err == nil {
+		began := time.Now()
 		q, err = file.Await(ctx, ticket, time.Duration(a.Attempts+1)*turnPatience, a.Abandoned)
+		a.Queued = time.Since(began)
 	}
 	switch {
 	case err != nil || q.Admitted(ticket.Host) && !a.Abandoned():
@@ -215,12 +219,23 @@ func (a *API) Drain(ctx context.Context) error {
 	} else if err := a.beforeEviction(ctx, target); err != nil {
 		return err
 	}
-	change, _, err := target.Empty(watched, options, a.Warn)
+	if _, err := target.Cordon(watched, options.TakeOver); err != nil {
+		return err
+	}
+	a.announce(ctx, cluster.Cordoned, "cordoned the node, since "+a.only(plan.Drain, plan.CordonNode)[0].Reason)
+	change, report, err := target.Empty(watched, options, a.Warn)
+	if err == nil && a.has(plan.Drain) {
+		a.announce(ctx, cluster.Drained, fmt.Sprintf("drained the node (pods evicted: %d, deleted: %d)", len(report.Evicted), len(report.Deleted)))
+	}
 	if err != nil && a.Pending && !change.After.Cordoned {
 		_, errTaint := nodemarks.Reconcile(ctx, a.client, a.Node, nodemarks.Request{SkipLabels: true, SkipTaints: true, Pending: true}, false)
 		err = errors.Join(err, errTaint)
 	}
 	return err
+}
+
+func (a *API) announce(ctx context.Context, reason, done string) {
+	cluster.Announce(ctx, a.client, a.Node, reason, "Run "+a.Run+" has "+done)
 }
 
 // Owe implements [Cluster].
@@ -242,7 +257,12 @@ func (a *API) Uncordon(ctx context.Context) error {
 }
 
 // Leave implements [Cluster].
-func (a *API) Leave(failed bool) error {
+func (a *API) Leave(ctx context.Context, failed bool) error {
+	if !failed && a.isAnnounced() {
+		if _, err := a.connect(ctx); err == nil {
+			a.announce(ctx, cluster.Updated, "finished these steps: "+Names(a.Steps))
+		}
+	}
 	if a.Ticket.Host == "" {
 		return nil
 	}

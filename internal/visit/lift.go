@@ -18,7 +18,7 @@ type Lifted struct{ Cordons, Taints []string }
 // Lines says so.
 func (l Lifted) Lines() (lines []string) {
 	if len(l.Cordons) > 0 {
-		lines = append(lines, "Our cordon is lifted from "+strings.Join(l.Cordons, ", ")+".")
+		lines = append(lines, "The cordon of kuberefit is lifted from "+strings.Join(l.Cordons, ", ")+".")
 	}
 	if len(l.Taints) > 0 {
 		lines = append(lines, "No node has the taint kuberefit.io/pending any more.")

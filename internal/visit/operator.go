@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +42,7 @@ func (o Operator) Begin(ctx context.Context, entry *history.Run) error {
 // Stop asks the run that holds the lock to begin no further host.
 func (o Operator) Stop(ctx context.Context) (outcome string, changed bool, err error) {
 	holder, err := o.Holder(ctx)
-	if err != nil || holder.Left == 0 || slices.Contains(o.Dead, holder.Run) {
+	if err != nil || !holder.IsAlive(o.Dead) {
 		return "No run is under way.", false, err
 	}
 	if !o.Preview {

@@ -3,7 +3,6 @@ package visit
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kuberefit/kuberefit/internal/cluster/drain"
@@ -35,6 +34,8 @@ type Order struct {
 	component.Work
 	// ControlPlane is true on a node that can make the API calls itself.
 	ControlPlane bool `json:"control_plane,omitempty"`
+	// Place says how far the run is with it, as in "worker 37 of 120". It is "" where hosts go all at once.
+	Place string `json:"place,omitempty"`
 	// Shared are steps of other visits that this one may find left to it.
 	Shared []plan.Step `json:"shared,omitempty"`
 
@@ -84,6 +85,7 @@ type Call struct {
 	// Patience is how many seconds the host may be away before this call reaches it.
 	Patience int      `json:"patience,omitempty"`
 	Title    string   `json:"title"`
+	Place    string   `json:"place"`
 	Prompt   string   `json:"prompt,omitempty"`
 	Hooks    []string `json:"hooks,omitempty"`
 	// Backup names the one that the call completes, for which it needs the hosts' files. CopyTo is the order's.
@@ -118,10 +120,10 @@ func (o Order) Calls() []Call {
 	s.onAPI(Uncordon, o.has(plan.Uncordon))
 	s.hooks(AfterUncordon)
 	s.onAPI(Settle, o.disturbsPods())
-	s.onAPI(Leave, owes || o.Ticket.Host != "" || o.has(plan.RunHooks) || s.calls[len(s.calls)-1].interrupted())
+	s.onAPI(Leave, owes || o.isAnnounced() || o.Ticket.Host != "" || o.has(plan.RunHooks) || s.calls[len(s.calls)-1].interrupted())
 
 	for i, call := range s.calls {
-		if s.calls[i].Title = o.title(call.Parts); o.Pass == plan.ProtectPass && slices.Contains(call.Parts, Apply) {
+		if s.calls[i].Title, s.calls[i].Place = o.title(call.Parts), o.Place; o.Pass == plan.ProtectPass && slices.Contains(call.Parts, Apply) {
 			s.calls[i].Backup, s.calls[i].CopyTo = o.Backup, o.CopyTo
 		}
 	}
@@ -188,55 +190,10 @@ func (o Order) disturbsPods() bool {
 	return o.TouchesNode() && (plan.DisruptionOf(o.Steps...) != plan.NoDisruption || o.has(plan.UpgradePackages) || o.has(plan.FinishReboot))
 }
 
+// isAnnounced reports whether the visit ends with an Event on its Node.
+func (o Order) isAnnounced() bool {
+	return o.Node != "" && (o.ControlPlane || o.TouchesNode()) && o.Pass != plan.RepairPass && plan.DisruptionOf(o.Steps...) != plan.NoDisruption
+}
+
 // owesHooks reports whether hooks follow the change, so that the Node must note them until they have run.
 func (o Order) owesHooks() bool { return len(o.Hooks[BeforeUncordon])+len(o.Hooks[AfterUncordon]) > 0 }
-
-// title says what parts do, in the plan's words.
-func (o Order) title(parts []Part) string {
-	var words []string
-	name := func(steps []plan.Step) {
-		for _, step := range steps {
-			if step.Node = ""; !slices.Contains(words, step.String()) {
-				words = append(words, step.String())
-			}
-		}
-	}
-	for _, part := range parts {
-		switch part {
-		case Admit:
-			if o.Ticket.Host != "" {
-				words = append(words, "wait for room in the window")
-			}
-		case Drain:
-			name(o.only(plan.CordonNode, plan.Drain))
-		case Apply:
-			name(o.componentSteps())
-		case Return:
-			words = append(words, "wait until it is back")
-		case Uncordon:
-			name(o.only(plan.Uncordon))
-		case PauseBefore, PauseAfter:
-			words = append(words, "pause")
-		}
-	}
-	if len(words) > 0 {
-		return strings.Join(words, ", ")
-	}
-	switch {
-	case slices.Contains(parts, Apply) && o.Pass == plan.NodesPass:
-		return "update the annotations, and the taint of drains to come"
-	case slices.Contains(parts, Apply) && o.Backup != "":
-		return "keep the backup " + o.Backup
-	case slices.Contains(parts, Apply) && o.Prune:
-		return "remove old backups"
-	case slices.Contains(parts, Apply):
-		return "record which settings the variables own"
-	case parts[0] == Check:
-		return "compare with the plan"
-	case parts[0] == Settle:
-		return "wait for the workloads"
-	case parts[0] == Admit:
-		return "wait until it may start"
-	}
-	return "note the progress"
-}

@@ -47,7 +47,7 @@ func TestTheSequence(t *testing.T) {
 
 	own := orderOf(plan.KubeletsPass, drained...)
 	own.ControlPlane = true
-	assert.Equal(t, "host[check admit drain apply uncordon settle]", sketch(own))
+	assert.Equal(t, "host[check admit drain apply uncordon settle leave]", sketch(own))
 
 	own.Hooks = Hooks{BeforeDrain: {"a"}, WhileDrained: {"b"}, BeforeUncordon: {"c"}, AfterUncordon: {"d"}}
 	own.Before, own.After = Wait{Pause: time.Second}, Wait{Prompt: "ask;"}
@@ -112,9 +112,9 @@ func TestARepeatedCallDrainsNothing(t *testing.T) {
 
 func TestARebootIsOnlyDoneWhenTheHostIsBack(t *testing.T) {
 	order := orderOf(plan.KubeletsPass, drainStep, plan.Step{Node: "n", Action: plan.Reboot}, drained[2])
-	assert.Equal(t, "host[check] | api[admit drain] | host[apply] | host[return] | api[uncordon settle]", sketch(order))
+	assert.Equal(t, "host[check] | api[admit drain] | host[apply] | host[return] | api[uncordon settle leave]", sketch(order))
 	order.ControlPlane, order.RebootTimeout = true, time.Minute
-	assert.Equal(t, "host[check admit drain apply] | host[return uncordon settle]", sketch(order))
+	assert.Equal(t, "host[check admit drain apply] | host[return uncordon settle leave]", sketch(order))
 	assert.Equal(t, 60, order.Calls()[1].Patience)
 
 	runner := &Runner{Order: order, Host: &fakeHost{}}

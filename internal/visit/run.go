@@ -32,8 +32,8 @@ type Cluster interface {
 	Uncordon(ctx context.Context) error
 	// Settle waits until the evicted pods have their replacements, and the watched workloads their pods.
 	Settle(ctx context.Context) error
-	// Leave makes room in the window.
-	Leave(failed bool) error
+	// Leave makes room in the window, and records an Event for a visit that went well.
+	Leave(ctx context.Context, failed bool) error
 }
 
 // These end a call without failing it: the first is to be made again, and after the second the visit does not take place.
@@ -54,6 +54,8 @@ type Runner struct {
 	Done []plan.Step
 	// Back is true once the host is known to have rebooted.
 	Back bool
+	// At is the part that was begun last.
+	At Part
 
 	// needless is true when the check has found the work done, as it does when Ansible repeats a call whose connection dropped.
 	needless bool
@@ -65,6 +67,7 @@ func (r *Runner) Run(ctx context.Context, parts []Part) error {
 		if r.needless && (part == Drain || part == Apply) {
 			continue
 		}
+		r.At = part
 		if err := r.run(ctx, part); err != nil {
 			return err
 		}
@@ -110,9 +113,9 @@ func (r *Runner) run(ctx context.Context, part Part) error {
 				return err
 			}
 		}
-		return r.Cluster.Leave(false)
+		return r.Cluster.Leave(ctx, false)
 	case Abandon:
-		return r.Cluster.Leave(true)
+		return r.Cluster.Leave(ctx, true)
 	}
 	return fmt.Errorf("a visit has no part %q", part)
 }

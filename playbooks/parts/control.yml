@@ -16,8 +16,8 @@
       run_once: true  # noqa: run-once[task]
       register: _refit_control
 
-    - name: Summary
-      ansible.builtin.debug:
-        msg: "{{ _refit_control.results | reject('skipped') | map(attribute='msg') | first | default('No control-plane host can be reached.') }}"
-      failed_when: _refit_control.results | reject('skipped') | list | length == 0
+    - name: Fail if none has answered
+      ansible.builtin.fail:
+        msg: No control-plane host can be reached.
+      when: _refit_control.results | reject('skipped') | list | length == 0
       run_once: true  # noqa: run-once[task]

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils import controller, state
+from ..plugin_utils import controller, output, state
 from ..plugin_utils.launcher import Launcher, Result
 
 # A tenth of the lock's lifetime.
@@ -55,6 +55,7 @@ class ActionModule(Launcher):
         if answer.pop("away", False):
             return {"skipped": True, "msg": answer["msg"]}
         state.write({"done": True}, "control")
+        output.show([] if answer.get("failed") else [answer.pop("msg")])
         return answer
 
     def _keep(self, playbook: int, options: dict[str, Any], alive: int) -> None:

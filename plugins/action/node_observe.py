@@ -7,15 +7,36 @@ import json
 import secrets
 from typing import Any
 
-from ..plugin_utils import downloads, state
+from ansible.errors import AnsibleError
+
+from ..plugin_utils import downloads, progress, state
 from ..plugin_utils.launcher import Launcher, Result
 from ..plugin_utils.variables import Variables
 
-PLAN_FILES = ("refit_plan_file", "refit_plan_markdown_file", "refit_approved_plan")
+FILES = (
+    "refit_plan_file",
+    "refit_plan_markdown_file",
+    "refit_approved_plan",
+    "refit_report_file",
+    "refit_report_markdown_file",
+)
 
 
 class ActionModule(Launcher):
     def act(self) -> Result:
+        """A failure is kept for the end of the run, which states it once for all the hosts that share it."""
+        host = self._task_vars["inventory_hostname"]
+        try:
+            with progress.narrate(self._connection, host, "compare the host, and fetch and try any new binaries"):
+                answer = self._observe()
+        except AnsibleError as error:
+            answer = {"failed": True, "msg": str(error)}
+        if not answer.get("failed"):
+            return answer
+        state.write({"error": answer.get("msg")}, "host", host)
+        return {"skipped": True, "warnings": answer.get("warnings", [])}
+
+    def _observe(self) -> Result:
         own = self._task_vars
         host, is_first = own["inventory_hostname"], "_refit_round" not in own
         state.write({}, "host", host)
@@ -51,7 +72,7 @@ class ActionModule(Launcher):
                 "observation": json.dumps(answer.pop("observation")),
                 "sealed": {} if self._task.check_mode else {"desired": desired, "key": options["key"]},
                 "serves": answer.pop("serves"),
-                "files": {name: settings[name] for name in PLAN_FILES if settings.get(name)},
+                "files": {name: settings[name] for name in FILES if settings.get(name)},
             }
             state.write(seen, "host", host)
         return answer

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..plugin_utils import controller, state
+from ..plugin_utils import controller, output, progress, state
 from ..plugin_utils.launcher import Launcher, Result
 
 # sshd allows ten sessions on a connection, and each further one would log in anew.
@@ -24,7 +24,7 @@ class ActionModule(Launcher):
         host, number, run = own["inventory_hostname"], int(own["_refit_round"]), state.read("run")
         visit = state.read("visit", number, host)
         if not visit:  # The round observes, and has failed on this host.
-            state.write(run | {"stop": f"{host} could not be observed; the task above says why. Run again."}, "run")
+            state.write(run | {"stop": f"{host} could not be compared with its variables; its task says why."}, "run")
             return {}
         options = {
             "order": visit["orders"][0],
@@ -51,17 +51,31 @@ class ActionModule(Launcher):
         options |= {"order": visit["orders"][call["order"]], "workloads": visit["workloads"] if same_order else None}
         sealed = {} if call["delegated"] else state.read("host", call["host"])["sealed"]
         options |= sealed | {"parts": call["parts"]}
-        if "backup" in call:
-            answer = self._back_up(call, options)
-        else:
-            answer = self._reach_within(call.get("patience", 0), options)
+        # Where the task has no name of its own, a line says that the host has begun.
+        if call["place"] and (visit["name"] or not visit["alone"]) and not visit.get("waits"):
+            output.show([f"{call['who']}: {call['title']}"])
+        began = time.time()
+        with progress.narrate(self._connection, call["who"], call["title"]) as options["waits_file"]:
+            if "backup" in call:
+                answer = self._back_up(call, options)
+            else:
+                answer = self._reach_within(call.get("patience", 0), options)
         if "archive" in answer:
             state.write({"sealed": answer.pop("archive")}, "archive", call["host"])
 
-        visit["done"] += answer.pop("done", None) or []
+        # Prompts and hooks count towards a host's time, and its wait for a turn does not.
+        own_time = visit["hosts"].setdefault(call["host"], {"seconds": 0, "done": []})
+        since = visit["ended"] if same_order else began
+        visit["ended"] = time.time()
+        own_time["seconds"] += max(0, visit["ended"] - since - answer.pop("queued_seconds", 0))
+        own_time["done"] += answer.pop("done", None) or []
         visit["workloads"] = answer.pop("workloads", options["workloads"])
         waiting, visit["stopped"] = answer.pop("waiting", False), answer.pop("stopped", False) and answer["msg"]
-        visit["rolled_back"] = answer.pop("rolled_back", "")
+        visit["waits"] = waiting
+        if answer.get("failed"):
+            visit["failure"] = answer.pop("failure", {"step": call["title"], "cause": answer.get("msg", "")})
+            shown = {key: answer[key] for key in ("failed", "changed", "warnings", "steps", "away") if key in answer}
+            answer = shown | {"msg": "The report at the end of the run says why."}
         if answer.pop("away", False) and not call["delegated"]:
             state.write({"unreachable": True}, "host", call["host"])
         if waiting:
@@ -104,7 +118,8 @@ class ActionModule(Launcher):
             if time.monotonic() > deadline:
                 problem = f"did not come back within {seconds} s of its reboot (refit_reboot_timeout)"
                 advice = "It stays cordoned. Look at its console, and run again"
-                return answer | {"msg": f"The host {problem}. {advice}. The last attempt: {answer.get('msg')}"}
+                answer.pop("failure", None)
+                return answer | {"msg": f"The host {problem}. {advice}.\nThe last attempt: {answer.get('msg')}"}
 
     def _share_connections(self, run: str | None, rank: int) -> None:
         """Spreads the workers' calls over several connections, unless the operator has chosen the socket."""

@@ -1,36 +1,71 @@
-"""Reports what was done, releases the lock, and says which hosts the run fails on."""
+"""Reports what was done, releases the lock, and says which host the run fails on."""
 
 from __future__ import annotations
 
-from ..plugin_utils import controller, state
+import shlex
+from pathlib import Path
+
+from ..plugin_utils import controller, output, state
 from ..plugin_utils.launcher import Launcher, Result
+from ..plugin_utils.state import Record
+
+LOST = {"step": "a hook or a prompt", "cause": "Ansible has failed in it, or lost the host; its task above says why."}
 
 
 class ActionModule(Launcher):
     def act(self) -> Result:
-        run, answer = state.read("run"), dict[str, object]()
-        visits = list(state.visits(enumerate(run["rounds"])))
-        broken = state.broken(run)
-        left = [{"title": each["title"], "hosts": state.unfinished(n, each)} for n, each in enumerate(run["rounds"])]
-        left = [each for each in left if each["hosts"]]
+        run = state.read("run")
+        progress = self._progress(run)
         state.clear()
-        if visits and run["course"]:
-            done = [step for _, visit in visits for step in visit["done"]]
-            options = {"course": run["course"], "run_id": run.get("id"), "done": done, "unfinished": broken}
-            options["left"] = left
-            options["rolled_back"] = [visit["rolled_back"] for _, visit in visits if visit.get("rolled_back")]
-            options["stopped"] = next((visit["stopped"] for _, visit in visits if visit.get("stopped")), "")
-            answer = self.reach("run_finish", options)
-            if run.get("id") and not answer.get("failed") and not answer.get("warnings"):
+        output.show(run.get("summary", []))
+        failures, answer = progress["failures"], Result()
+        stop = "The run did not finish; the text above says why." if failures or progress["left"] else ""
+        # A plan that has just been shown has said all there is, unless a file is to have it too.
+        has_news = any(each["done"] for each in progress["hosts"]) or bool(stop and not run["refused"])
+        if has_news or run.get("id") or run["reports"]:
+            options = {"course": run.get("course"), "run_id": run.get("id"), "progress": progress}
+            answer = self.reach("run_finish", options | {"kuberefit": controller.actor()["kuberefit"]})
+        warnings = answer.get("warnings", [])
+        if answer.get("failed"):
+            output.show(f"{each.get('host', 'The run')}: {each['cause']}" for each in failures)
+            warnings = [f"There is no report, and any lock is left to expire: {answer.get('msg')}"]
+        elif answer:
+            output.show(answer["summary"] if has_news else [])
+            stop = answer["msg"]
+            if run.get("id") and not warnings:
                 controller.forget(run["id"])
-        warnings = [f"There is no report, and the lock is left to expire: {answer.get('msg')}"]
-        hosts = broken or sorted({host for each in left for host in each["hosts"]})
-        unfinished = f"The run did not finish on {', '.join(hosts)}." if hosts else ""
-        stop = run["stop"] or answer.get("stop") or unfinished
+            for kind, path in run["reports"].items():
+                output.save(path, answer["documents"][kind])
+        elif run["refused"]:
+            stop = "Refused, and nothing in the cluster was changed; the text above says why."
         playing = self._task_vars["ansible_play_hosts"]
+        failed = [each["host"] for each in failures if each.get("host") in playing]
+        return {"warnings": warnings, "stop": stop, "blamed": [*failed, playing[0]][:1] if stop else []}
+
+    def _progress(self, run: Record) -> Record:
+        rounds = list(enumerate(run["rounds"]))
+        visits = [visit for _, visit in state.visits(rounds)]
+        hosts: dict[str, Record] = {}
+        for host, own in (item for visit in visits for item in visit["hosts"].items()):
+            total = hosts.setdefault(host, {"host": host, "seconds": 0, "done": []})
+            total["seconds"] += own["seconds"]
+            total["done"] += own["done"]
+        failures = [visit.get("failure", LOST) | {"host": state.at_host(visit)} for visit in state.broken_visits(run)]
+        errors = ((host, state.read("host", host).get("error")) for host in run["hosts"])
+        unread = [{"host": host, "cause": error} for host, error in errors if error]
+        left = [{"title": each["title"], "hosts": state.unfinished(number, each)} for number, each in rounds]
         return {
-            "summary": answer.get("summary") or [],
-            "warnings": warnings if answer.get("failed") else answer.get("warnings", []),
-            "stop": stop,
-            "blamed": ([host for host in broken if host in playing] or playing[:1]) if stop else [],
+            "hosts": [hosts[host] for host in run["hosts"] if host in hosts],
+            "failures": failures + (unread or [{"cause": run["stop"]}] if run["stop"] else []),
+            "stopped": next((visit["stopped"] for visit in visits if visit.get("stopped")), ""),
+            "left": [each for each in left if each["hosts"]],
+            "command": self._command(),
         }
+
+    def _command(self) -> str:
+        """Leaves out the other options, since an extra variable may be a secret."""
+        words = ["ansible-playbook"]
+        for source in map(Path, self._task_vars["ansible_inventory_sources"]):
+            words += ["-i", str(source.relative_to(Path.cwd()) if source.is_relative_to(Path.cwd()) else source)]
+        limit = ["--limit", self._task_vars["ansible_limit"]] if "ansible_limit" in self._task_vars else []
+        return shlex.join([*words, "kuberefit.kubeadm.upgrade_cluster", *limit])

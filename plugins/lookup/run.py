@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ansible import context
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils import state
@@ -17,7 +18,7 @@ description:
   - It is internal to the C(kuberefit.kubeadm.upgrade_cluster) playbook, and may change in any release.
 options:
   _terms:
-    description: One of C(round), C(tasks), C(calls), C(interlude), C(facts), C(api_hosts) and C(finish).
+    description: One of C(plays), C(round), C(tasks), C(calls), C(interlude), C(facts), C(api_hosts) and C(finish).
     required: true
 """
 
@@ -41,6 +42,7 @@ class LookupModule(LookupBase):
         own = variables or {}
         number, host = int(own.get("_refit_round", 0)), str(own.get("inventory_hostname"))
         answers = {
+            "plays": plays,
             "round": lambda: next_round(number),
             "tasks": lambda: state.read("run")["rounds"][number]["tasks"],
             "calls": lambda: calls(number, host),
@@ -50,6 +52,13 @@ class LookupModule(LookupBase):
             "finish": finishers,
         }
         return [answers[terms[0]]()]
+
+
+def plays() -> str:
+    """Ansible prints every play, used or not, and lists only the tasks and tags that it finds before any has run."""
+    if context.CLIARGS.get("listtasks") or context.CLIARGS.get("listtags") or context.CLIARGS.get("listhosts"):
+        return "parts/outline.yml"
+    return "parts/preview.yml" if context.CLIARGS.get("check") else "parts/rounds.yml"
 
 
 def next_round(number: int) -> Record:
@@ -67,11 +76,14 @@ def calls(number: int, host: str) -> Record:
     if not visit["after"] or state.is_done(state.read("visit", number, visit["after"])):
         for index, call in list(enumerate(visit["calls"]))[visit["next"] :]:
             target = visit["api"] if call["delegated"] else call["host"]
-            due.append({"index": index, "title": call["title"], "host": target})
+            label = ": ".join(filter(None, [call["place"], call["title"]]))
+            due.append({"index": index, "title": call["title"], "label": label, "host": target})
             if call.get("prompt") or call.get("hooks"):
                 break
-    name = f"Update {host} - {'; '.join(call['title'] for call in due)}" if due else f"Leave {host} as it is"
-    return {"due": due, "name": visit["name"] or (name if visit["alone"] else "Update the host")}
+    name = f"Leave {host} as it is"
+    if due:
+        name = f"{visit['calls'][0]['who']}: {'; '.join(call['title'] for call in due)}"
+    return {"due": due, "name": visit["name"] or (name if visit["alone"] else "Carry out the steps")}
 
 
 def api_hosts(candidates: list[str]) -> list[str]:
@@ -80,10 +92,10 @@ def api_hosts(candidates: list[str]) -> list[str]:
 
 
 def finishers() -> list[str]:
-    """Returns the hosts that failed, for the recap to blame, and one that Ansible still has."""
+    """Returns a host that failed, for the recap to blame, and one that Ansible still has."""
     run = state.read("run")
-    if not run.get("stop") and not run.get("rounds"):
+    if not run:
         return ["!all"]
-    broken = state.broken(run)
-    sound = next((host for host in run["hosts"] if host not in broken and state.read("host", host)), None)
-    return [*broken, sound] if sound else broken or ["!all"]
+    broken = [state.at_host(visit) for visit in state.broken_visits(run)]
+    sound = [host for host in run["hosts"] if host not in broken and state.read("host", host)]
+    return [*broken[:1], *sound[:1]] or ["!all"]

@@ -12,6 +12,7 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -69,6 +70,7 @@ def dead_runs() -> list[str]:
     return dead
 
 
+@cache
 def end_with_the_playbook() -> None:
     """A worker outlives an ansible-playbook that is killed. It would keep its connection, and go on with its loop."""
     parent = os.getppid()

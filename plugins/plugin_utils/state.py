@@ -58,10 +58,14 @@ def unfinished(number: int, of_round: Record) -> list[str]:
     return list(dict.fromkeys(call["host"] for call in calls))
 
 
-def broken(run: Record) -> list[str]:
-    """Returns the hosts that have failed. Once a round is over, those that Ansible lost in a hook are among them."""
+def at_host(visit: Record) -> str:
+    return str(visit["calls"][visit["next"]]["host"])
+
+
+def broken_visits(run: Record) -> list[Record]:
+    """Returns those that have failed. Once a round is over, those that Ansible lost in a hook are among them."""
     begun = (visit for _, visit in visits(enumerate(run["rounds"])) if visit.get("begun") and not visit.get("stopped"))
-    return sorted({visit["calls"][visit["next"]]["host"] for visit in begun if not is_done(visit)})
+    return [visit for visit in begun if not is_done(visit)]
 
 
 def api_host(candidates: Iterable[str]) -> str:

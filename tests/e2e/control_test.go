@@ -111,7 +111,7 @@ func TestStopping(t *testing.T) {
 			c.eventually("cp1", w1IsCordoned)
 			assert.Contains(t, c.tryPlaybook(t.Context(), "kuberefit.kubeadm.stop").text, "is asked to stop after the hosts in progress")
 		})
-		assert.Regexp(t, `The run has stopped: no further host is begun, since root on \S+ has asked`, c.failingPlaybook(workers...))
+		assert.Regexp(t, `Stopped after .*: no further host is begun, since root on \S+ has asked`, c.failingPlaybook(workers...))
 		asking.Wait()
 		assert.Equal(t, "102 101", c.maxPods())
 		c.assertInService("stopped")
@@ -135,7 +135,7 @@ END
 	c.step("an abandoned change", func(t *testing.T, c cluster) {
 		draining(105, vars{"refit_hooks_while_drained": c.hook("cp1", "false")})
 		c.failingPlaybook(workers...)
-		assert.Contains(t, c.tryPlaybook(t.Context(), "kuberefit.kubeadm.abandon", "--check").text, "Our cordon is lifted from w1. No node has the taint")
+		assert.Contains(t, c.tryPlaybook(t.Context(), "kuberefit.kubeadm.abandon", "--check").text, "The cordon of kuberefit is lifted from w1. No node has the taint")
 		c.sh("cp1", w1IsCordoned)
 		run := c.tryPlaybook(t.Context(), "kuberefit.kubeadm.abandon")
 		require.NoError(t, run.err, run.text)

@@ -127,7 +127,7 @@ func TestFaultsThatRollBack(t *testing.T) {
 		})
 		run := c.tryPlaybook(t.Context(), upgradePlaybook, "-vvv", "--diff")
 		require.Error(t, run.err)
-		assert.Regexp(t, `kube-apiserver on cp2 keeps exiting.*tokens.csv: no such file.*is back and ready`, run.text)
+		assert.Regexp(t, `(?s)kube-apiserver on cp2 keeps exiting.*tokens.csv: no such file.*is back and ready`, run.text)
 		assert.NotContains(t, c.flags("cp2", lab.APIServer)+c.flags("cp3", lab.APIServer), tokens)
 
 		c.sh("cp2", "touch "+tokens)

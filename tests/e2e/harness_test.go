@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kuberefit/kuberefit/tests/lab"
@@ -180,6 +181,11 @@ func (c cluster) tryPlaybook(ctx context.Context, playbook string, args ...strin
 	command := c.Hub(ctx, append([]string{"ansible-playbook", "-v", "-i", c.Inventory(), playbook}, args...)...)
 	output, err := command.CombinedOutput()
 	c.t.Logf("ansible-playbook %s took %s", strings.Join(args, " "), time.Since(began).Round(time.Second))
+	// It keeps every run's output to be read afterwards.
+	if dir := os.Getenv("LAB_OUTPUT_DIR"); dir != "" {
+		name := began.Format("150405-") + strings.ReplaceAll(c.t.Name(), "/", "-")
+		assert.NoError(c.t, os.WriteFile(filepath.Join(dir, name+".txt"), output, 0o600))
+	}
 	return outcome{string(output), err}
 }
 
@@ -190,11 +196,14 @@ func (c cluster) playbook(args ...string) outcome {
 	return run
 }
 
+// failingPlaybook returns the last play, which states the failure.
 func (c cluster) failingPlaybook(args ...string) string {
 	c.t.Helper()
 	run := c.tryPlaybook(c.t.Context(), upgradePlaybook, args...)
 	require.Error(c.t, run.err, run.text)
-	return strings.Join(regexp.MustCompile(`(?m)^(?:fatal|failed): .*$`).FindAllString(run.text, -1), "\n")
+	_, failure, _ := strings.Cut(run.text, "PLAY [Finish]")
+	require.NotEmpty(c.t, failure, run.text)
+	return failure
 }
 
 var (

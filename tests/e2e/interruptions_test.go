@@ -118,7 +118,7 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		run := c.interrupt("cp2", etcdIsParked, "systemctl reboot --force --force")
 		require.Error(t, run.err)
 		assert.Contains(t, run.text, "The run did not finish on cp2")
-		assert.NotContains(t, run.text, "Update cp3")
+		assert.NotContains(t, run.text, "cp3 (control-plane node")
 		c.eventually("cp2", "systemctl unmask ssh; systemctl start ssh; systemctl is-active kubelet")
 		c.dropLock()
 	})

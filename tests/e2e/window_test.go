@@ -97,7 +97,7 @@ func TestFaultsInTheWindow(t *testing.T) {
 		}
 		text, err := run(t, workers, vars{"refit_window": 2, "refit_failure_tolerance": 1})
 		require.Error(t, err, text)
-		assert.Contains(t, text, "The run did not finish on sim-02, sim-04; the tasks above say why. Workers done: 3.")
+		assert.Contains(t, text, "The run did not finish on sim-02, sim-04;")
 		assert.ElementsMatch(t, []string{"sim-00", "sim-01", "sim-02", "sim-03", "sim-04"}, started())
 		assert.Contains(t, cluster{f.Cluster, t}.try("-n kube-system get lease kuberefit"), "NotFound")
 
@@ -190,7 +190,7 @@ func TestEveryAnsibleInTheWindow(t *testing.T) {
 			text := string(output)
 			require.Error(t, err)
 			assert.Contains(t, text, "ansible-playbook [core "+ansibleRelease(program)+"]")
-			assert.Contains(t, text[max(0, len(text)-20000):], "The run did not finish on sim-02; the tasks above say why. Workers done: 4.")
+			assert.Contains(t, text[max(0, len(text)-20000):], "The run did not finish on sim-02;")
 			assert.Regexp(t, `ControlPath="[^"]*/\w+-1"`, text)
 			assert.NotContains(t, text, "DEPRECATION")
 			assert.Equal(t, 2, fleet.MostAtOnce(slices.DeleteFunc(f.Turns(), func(turn fleet.Turn) bool { return turn.Fault != 0 }), anyWorker))

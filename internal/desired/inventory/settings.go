@@ -67,11 +67,13 @@ type Settings struct {
 	RunID string `json:"refit_run_id"`
 
 	// The roles and the action plugins read these. They are here so that a mistyped name is refused.
-	PlanFile         string `json:"refit_plan_file"`
-	PlanMarkdownFile string `json:"refit_plan_markdown_file"`
-	ApprovedPlan     string `json:"refit_approved_plan"`
-	ModuleCacheDir   string `json:"refit_module_cache_dir"`
-	LeastPrivilege   bool   `json:"refit_kube_vip_least_privilege"`
+	PlanFile           string `json:"refit_plan_file"`
+	PlanMarkdownFile   string `json:"refit_plan_markdown_file"`
+	ApprovedPlan       string `json:"refit_approved_plan"`
+	ReportFile         string `json:"refit_report_file"`
+	ReportMarkdownFile string `json:"refit_report_markdown_file"`
+	ModuleCacheDir     string `json:"refit_module_cache_dir"`
+	LeastPrivilege     bool   `json:"refit_kube_vip_least_privilege"`
 	// Prune is read from the overlay.
 	Prune []string `json:"refit_prune"`
 }

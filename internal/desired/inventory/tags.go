@@ -12,6 +12,8 @@ const (
 	TaintsTag = "node-taint"
 )
 
+const drainTag = "pre-upgrade"
+
 // The tags of what a host runs beside Kubernetes.
 const (
 	EtcdTag    = "etcd"
@@ -63,4 +65,4 @@ func (s Steering) SkippedPasses() []plan.Pass {
 }
 
 // SkipsDrains reports whether the tag of Kubespray's cordon and drain is skipped.
-func (s Steering) SkipsDrains() bool { return slices.Contains(s.SkipTags, "pre-upgrade") }
+func (s Steering) SkipsDrains() bool { return slices.Contains(s.SkipTags, drainTag) }

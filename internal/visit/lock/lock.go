@@ -74,6 +74,9 @@ func holderOf(l kube.Lease) Holder {
 	return Holder{l.Spec.Holder, l.Metadata.Annotations[ownerKey], max(0, left).Round(time.Second), l.Metadata.Annotations[stopKey], l.Metadata.ResourceVersion}
 }
 
+// IsAlive reports whether it holds the lock, and is not among the runs that are known to have died.
+func (h Holder) IsAlive(dead []string) bool { return h.Left > 0 && !slices.Contains(dead, h.Run) }
+
 func (h Holder) String() string {
 	return fmt.Sprintf("%s, run %s; unless that run renews it, the lock expires in %s", h.Owner, h.Run, h.Left)
 }

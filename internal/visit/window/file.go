@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kuberefit/kuberefit/internal/await"
 	"github.com/kuberefit/kuberefit/internal/host/hostfs"
 )
 
@@ -73,6 +74,8 @@ func (f File) read() (state stored, text []byte, err error) {
 // happened for as long as its patience: only Ansible can tell whether the workers ahead have become unreachable.
 func (f File) Await(ctx context.Context, ticket Ticket, patience time.Duration, abandoned func() bool) (Queue, error) {
 	ended, since := -1, time.Now()
+	because, end := await.Note(ctx, "its turn")
+	defer end()
 	for {
 		state, _, err := f.read()
 		q := state.Queue
@@ -83,6 +86,7 @@ func (f File) Await(ctx context.Context, ticket Ticket, patience time.Duration, 
 		if err != nil || q.Admitted(ticket.Host) || q.Stopped(ticket) || abandoned() || first && time.Since(since) >= patience {
 			return q, err
 		}
+		because(errors.New("it needs " + q.Obstacle(ticket)))
 		select {
 		case <-ctx.Done():
 			return q, fmt.Errorf("stopped waiting for %s: %w", q.Obstacle(ticket), context.Cause(ctx))

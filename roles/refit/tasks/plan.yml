@@ -8,12 +8,6 @@
   run_once: true  # noqa: run-once[task]
   register: _refit_plan
 
-- name: Summary
-  ansible.builtin.debug:
-    msg: "{{ _refit_plan.summary }}"
-  when: _refit_plan.summary | length > 0 and not (ansible_diff_mode and _refit_plan.changed)
-  run_once: true  # noqa: run-once[task]
-
 # Two hosts renew it, so that one may reboot.
 - name: Take the cluster's lock, waiting up to 100 s for that of a run which died elsewhere
   kuberefit.kubeadm.cluster_lock:

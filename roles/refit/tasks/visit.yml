@@ -5,7 +5,7 @@
   loop: "{{ _refit_calls.due }}"
   loop_control:
     loop_var: _refit_call
-    label: "{{ _refit_call.title }}"
+    label: "{{ _refit_call.label }}"
   delegate_to: "{{ _refit_call.host }}"
 
 - name: Go on after prompts and hooks

@@ -37,12 +37,12 @@ func demo(ctx context.Context) (err error) {
 		"ansible-playbook", "-i", cluster.Inventory(), "kuberefit.kubeadm.upgrade_cluster",
 		"-e", "kube_version=" + spec.To, "-e", "kube_apiserver_node_port_range=30001-32766",
 	}
-	heading("Preview: %s --check --diff", strings.Join(playbook, " "))
-	if err := show(cluster.Hub(ctx, append(playbook, "--check", "--diff")...)); err != nil {
+	heading("Preview: %s --check", strings.Join(playbook, " "))
+	if err := show(cluster.Hub(ctx, append(playbook, "--check")...)); err != nil {
 		return err
 	}
 
-	heading("Upgrade: the same without --check --diff")
+	heading("Upgrade: the same without --check")
 	watcher, err := cluster.Watch(ctx)
 	if err != nil {
 		return err
@@ -53,10 +53,12 @@ func demo(ctx context.Context) (err error) {
 		return err
 	}
 
-	heading("What an outside observer saw")
-	fmt.Println(report)
-	heading("The result. The last error is intended: that NodePort is outside the new range")
-	return show(cluster.Command(ctx, "cp1", "sh", "-c", "kubectl get nodes && ! kubectl create service nodeport demo --tcp 80 --node-port 30000"))
+	heading("The result")
+	if err := show(cluster.Command(ctx, "cp1", "kubectl", "get", "nodes")); err != nil {
+		return err
+	}
+	fmt.Printf("\nThe upgrade has succeeded. An outside observer saw %d pods evicted, and at most %d API server unavailable at a time.\n", len(report.Evictions), report.MaxAPIServersDown)
+	return nil
 }
 
 func heading(format string, args ...any) { fmt.Printf("\n==> "+format+"\n\n", args...) }
