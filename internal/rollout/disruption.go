@@ -23,18 +23,30 @@ func visitsOf(p plan.Plan) (visits [][]plan.Step) {
 // restarts has, by node, a process for each time that it restarts. The addons have the node "".
 type restarts struct{ tally }
 
-// restartsIn counts a process once in a visit, however many of its steps name it.
 func restartsIn(visits [][]plan.Step) (all restarts) {
 	for _, steps := range visits {
-		var processes []string
-		for _, step := range steps {
-			processes = append(processes, step.Restarts...)
-		}
-		for _, process := range withoutRepeats(processes) {
+		for _, process := range slices.Concat(restartsOfVisit(steps)...) {
 			all.add(steps[0].Node, process)
 		}
 	}
 	return all
+}
+
+// restartsOfVisit returns the processes that restart together. The runtime and a reboot each have a restart of their own, and the other steps share one.
+func restartsOfVisit(steps []plan.Step) (groups [][]string) {
+	shared := -1
+	for _, step := range steps {
+		switch {
+		case len(step.Restarts) == 0:
+		case step.Action == plan.UpdateRuntime || step.Action == plan.Reboot:
+			groups = append(groups, step.Restarts)
+		case shared < 0:
+			shared, groups = len(groups), append(groups, step.Restarts)
+		default:
+			groups[shared] = withoutRepeats(slices.Concat(groups[shared], step.Restarts))
+		}
+	}
+	return groups
 }
 
 // of returns a node for each restart of a process.

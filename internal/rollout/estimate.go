@@ -73,43 +73,44 @@ func (r *Run) roundTime(round Round, drainSeconds map[string]int64) time.Duratio
 }
 
 func (r *Run) visitTime(order visit.Order, drainSeconds int64) time.Duration {
-	// The restarts of one visit overlap.
-	var restart, rest time.Duration
-	for _, step := range order.Steps {
+	var took time.Duration
+	for _, processes := range restartsOfVisit(order.Steps) {
 		switch {
-		case step.Action == plan.UpdateAddon:
-		case slices.ContainsFunc(step.Restarts, func(process string) bool { return slices.Contains(staticpod.Components, process) }):
-			restart = controlPlaneRestart
-		case len(step.Restarts) > 0:
-			restart = max(restart, nodeRestart)
+		case order.Pass == plan.AddonsPass:
+		case slices.ContainsFunc(processes, func(process string) bool { return slices.Contains(staticpod.Components, process) }):
+			took += controlPlaneRestart
+		default:
+			took += nodeRestart
 		}
+	}
+	for _, step := range order.Steps {
 		switch step.Action {
 		case plan.Stage:
-			rest += staging
+			took += staging
 		case plan.Drain:
-			rest += time.Duration(drainSeconds) * time.Second
+			took += time.Duration(drainSeconds) * time.Second
 		case plan.UpgradePackages:
-			rest += packageUpgrade
+			took += packageUpgrade
 		case plan.Reboot:
-			rest += rebootTime
+			took += rebootTime
 		case plan.RewriteData:
-			rest += dataRewrite
+			took += dataRewrite
 		case plan.UpgradeApply, plan.UpgradeNode:
-			rest += smallStep
+			took += smallStep
 		case plan.UpdateAddon:
 			if step.Subject == addons.KubeProxy {
-				rest += proxyPod * time.Duration(max(len(r.objects), len(r.Members)))
+				took += proxyPod * time.Duration(max(len(r.objects), len(r.Members)))
 			} else {
-				rest += addonRollout
+				took += addonRollout
 			}
 		}
 	}
 	for _, wait := range []visit.Wait{order.Before, order.After} {
 		if wait.Prompt == "" {
-			rest += wait.Pause
+			took += wait.Pause
 		}
 	}
-	return max(restart+rest, smallStep)
+	return max(took, smallStep)
 }
 
 func (p Preview) describeEstimate() string {

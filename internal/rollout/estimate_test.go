@@ -25,7 +25,7 @@ func TestTheEstimateFollowsThePlan(t *testing.T) {
 		"two in the zone":    {func(r *Run, m *Member) { m.Window.PerZone, r.placements[m.Name] = "2", placement{zone: "a"} }, 11 * restart, 11 * whole},
 		"one slow drain":     {func(r *Run, _ *Member) { r.drainSeconds["w9"] = 600 }, 3 * restart, whole + restart + 600},
 		"a pause":            {func(_ *Run, m *Member) { m.Draining.PauseAfter = time.Minute }, 3 * (restart + 60), 3 * (whole + 60)},
-		"a reboot each time": {func(_ *Run, m *Member) { m.System.Reboots = plan.RebootAlways }, 3 * (restart + 120), 3 * (whole + 120)},
+		"a reboot each time": {func(_ *Run, m *Member) { m.System.Reboots = plan.RebootAlways }, 3 * (2*restart + 120), 3 * (whole + restart + 120)},
 	} {
 		var workers []string
 		for i := range 21 {

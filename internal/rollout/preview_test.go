@@ -245,7 +245,7 @@ func TestValuesStayText(t *testing.T) {
 	assert.Contains(t, preview.Lines(), "         --a: (unset) -> <b>*x*\\n````\\r# y\\x1b[2J [_a_variable_]")
 }
 
-func TestAProcessRestartsOnceInAVisit(t *testing.T) {
+func TestTheStepsOfAVisitShareARestart(t *testing.T) {
 	steps := []plan.Step{
 		{Pass: plan.ControlPlanePass, Action: plan.Restart, Node: "cp1", Subject: staticpod.APIServer, Restarts: []string{staticpod.APIServer}},
 		{Pass: plan.KubeletsPass, Action: plan.ReplaceKubelet, Node: "cp1", Restarts: []string{"kubelet", staticpod.APIServer}},
@@ -254,6 +254,9 @@ func TestAProcessRestartsOnceInAVisit(t *testing.T) {
 	assert.Contains(t, Preview{Plan: together}.summary(onScreen), "API servers: 1 restart, on cp1.")
 	apart := plan.Plan{Steps: steps, Rounds: []plan.Round{{Visits: []plan.Visit{{Steps: steps[:1]}, {Steps: steps[1:]}}}}}
 	assert.Contains(t, Preview{Plan: apart}.summary(onScreen), "API servers: 2 restarts, on cp1.")
+
+	together.Rounds[0].Visits[0].Steps = append(steps, plan.Step{Action: plan.Reboot, Node: "cp1", Restarts: steps[1].Restarts})
+	assert.Contains(t, Preview{Plan: together}.summary(onScreen), "API servers: 2 restarts, on cp1.", "a reboot has its own")
 }
 
 func TestAStepWithManyReasonsTakesOneLine(t *testing.T) {
