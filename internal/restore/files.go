@@ -62,14 +62,6 @@ func (h *Host) earlierEtcd(ctx context.Context, p Plan, files backup.Files) (*bi
 	return new(h.Parameters.Release(installed, files.Versions["etcd"])), err
 }
 
-func manifestOf(entry backup.Entry) *staticpod.Manifest {
-	if filepath.Dir(entry.Path) != node.ManifestDir {
-		return nil
-	}
-	m, _ := staticpod.Parse(entry.Path, entry.Content) // The directory may hold anything.
-	return m
-}
-
 // fetch gets all that putBack needs, while the cluster still runs.
 func (h *Host) fetch(ctx context.Context, p Plan) error {
 	files, err := h.earlier(p)
@@ -81,7 +73,7 @@ func (h *Host) fetch(ctx context.Context, p Plan) error {
 		_, err = release.Stage(ctx, node.DefaultState.ReleaseDir())
 	}
 	var images []string
-	for _, entry := range files.Entries {
+	for _, entry := range placed(files.Entries) {
 		if m := manifestOf(entry); m != nil && slices.Contains(staticpod.Components, m.Name()) {
 			images = append(images, m.Images()...)
 		}
@@ -130,11 +122,8 @@ func (h *Host) write(p Plan, files backup.Files) (err error) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(string(node.DefaultState), record)))
 		}
 	}
-	for _, entry := range files.Entries {
+	for _, entry := range placed(files.Entries) {
 		path := entry.Path
-		if m := manifestOf(entry); m != nil && slices.Contains(staticpod.Components, m.Name()) {
-			path = staticpod.ParkedPath(node.ManifestDir, m.Name())
-		}
 		ofEtcd := h.service != nil && strings.HasPrefix(filepath.Base(path), "etcd")
 		if hostfs.IsRegular(path) && (isCredential(path) || p.KeepsEtcd && ofEtcd) {
 			continue
