@@ -69,6 +69,6 @@ func (o etcdRestoreOptions) plan(ctx context.Context, host *restore.Host, previe
 		return module.Result{}, err
 	}
 	planned.Actor = o.Actor
-	values := map[string]any{"plan": wrap(planned), "summary": planned.Summary(host.Losses(ctx, planned)), "asks": o.RollsBack && !preview && o.Settings.RollBackConfirm == ""}
+	values := map[string]any{"plan": wrap(planned), "summary": planned.Summary(host.Losses(ctx, planned)), "outcome": planned.Outcome(), "asks": o.RollsBack && !preview && o.Settings.RollBackConfirm == ""}
 	return module.Result{Changed: preview, Msg: o.Phase, Values: values}, nil
 }

@@ -144,25 +144,49 @@ func (p Plan) Summary(losses []string) []string {
 		"start etcd as " + p.Cluster + ", and then the control plane",
 		"every node: restart the kubelet; running pods carry on",
 	}
-	var after []string
 	if p.RollsBack {
 		steps = slices.Insert(steps[:4], 3, "every host: put back the kubelet, kubeadm, kubectl, etcd, the manifests and the configuration that it had, all fetched before anything stops")
 		steps = append(steps, "every node: restart the kubelet; no node is drained, and its pods may restart")
-		after = []string{"The container runtime, the OS packages and the certificates stay as they are.", fmt.Sprintf(`Afterwards set kube_version: "%s", or the next run upgrades again.`, p.Kubernetes.Bare())}
-		if names := p.variablesSince(); len(names) > 0 {
-			after = append(after, "These have changed something since the backup, and will again unless they get their earlier values: "+strings.Join(names, ", ")+".")
-		}
+	}
+	for i := range steps {
+		steps[i] = fmt.Sprintf("  %d. %s", i+1, steps[i])
+	}
+	var after []string
+	if p.RollsBack {
+		after = []string{"", "The container runtime, the OS packages and the certificates stay as they are."}
 		if p.KeepsEtcd {
 			after = append(after, "etcd keeps its version and settings, since the events cluster runs the same binary.")
 		}
 	}
-	for i := range steps {
-		steps[i] = fmt.Sprintf("%d. %s", i+1, steps[i])
-	}
 	return slices.Concat([]string{
 		fmt.Sprintf("Restore %s from %s: Kubernetes %s, etcd %s.", p.Name, p.Holder, p.Kubernetes, p.Etcd),
 		fmt.Sprintf("All that was written since %s is lost, what was deleted since comes back, and the API is away meanwhile.", p.Taken.Format(time.RFC3339)),
-	}, losses, steps, after)
+	}, losses, []string{"", "Steps"}, steps, after, p.afterwards())
+}
+
+// Outcome returns what to tell the operator once the plan has been carried out.
+func (p Plan) Outcome() []string {
+	done := fmt.Sprintf("etcd has the data of the backup %s again, and the control plane is running.", p.Name)
+	if p.RollsBack {
+		done = fmt.Sprintf("The cluster is back at the backup %s, with Kubernetes %s.", p.Name, p.Kubernetes)
+	}
+	kept := fmt.Sprintf("The data that was replaced stays in etcd's data directory on %s as %s<time>; remove it when you no longer need it.", strings.Join(p.Members, ", "), setAside)
+	return append([]string{done, kept}, p.afterwards()...)
+}
+
+// afterwards says what is left to the operator.
+func (p Plan) afterwards() (lines []string) {
+	if !p.RollsBack {
+		if !p.From.IsZero() && p.From != p.Kubernetes {
+			return []string{fmt.Sprintf("Afterwards run upgrade_cluster, since the data is from %s and the cluster runs %s.", p.Kubernetes, p.From)}
+		}
+		return nil
+	}
+	lines = []string{fmt.Sprintf(`Afterwards set kube_version: "%s", or the next run upgrades again.`, p.Kubernetes.Bare())}
+	if names := p.variablesSince(); len(names) > 0 {
+		lines = append(lines, "These have changed something since the backup, and will again unless they get their earlier values: "+strings.Join(names, ", ")+".")
+	}
+	return lines
 }
 
 // variablesSince leaves out those of the runtime, which does not go back.

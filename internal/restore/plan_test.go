@@ -77,3 +77,19 @@ func TestLossesAreNamedAsKubectlDoes(t *testing.T) {
 	}
 	assert.Equal(t, []string{"  endpoints: a/b", "  nodes: w1", "  secrets: a/b", "  services: a/b", "  widgets.example.com: a/b"}, written.lines())
 }
+
+func TestTheOutcomeSaysWhatIsLeftToDo(t *testing.T) {
+	p := Plan{Name: name, Members: []string{"e1", "e2"}, From: version.MustParse("1.34.3")}
+	p.Kubernetes = version.MustParse("1.33.4")
+	const kept = "The data that was replaced stays in etcd's data directory on e1, e2 as member.before-restore-<time>; remove it when you no longer need it."
+	assert.Equal(t, []string{
+		"etcd has the data of the backup " + name + " again, and the control plane is running.", kept,
+		"Afterwards run upgrade_cluster, since the data is from v1.33.4 and the cluster runs v1.34.3.",
+	}, p.Outcome())
+
+	p.RollsBack = true
+	assert.Equal(t, []string{
+		"The cluster is back at the backup " + name + ", with Kubernetes v1.33.4.", kept,
+		`Afterwards set kube_version: "1.33.4", or the next run upgrades again.`,
+	}, p.Outcome())
+}

@@ -7,7 +7,7 @@
   strategy: linear
   gather_facts: false
   become: true
-  # No host may get ahead of the others.
+  # No host may get ahead of the others. After a failure the tasks are skipped, and the last one reports it.
   any_errors_fatal: true
   tasks:
     - name: Find the members and the backups
@@ -20,15 +20,10 @@
       run_once: true  # noqa: run-once[task]
       register: _refit_restore
 
-    - name: Summary
-      ansible.builtin.debug:
-        msg: "{{ _refit_restore.summary }}"
-      run_once: true  # noqa: run-once[task]
-
     - name: Confirm
       ansible.builtin.pause:
         prompt: Type the name of the backup to go back to it
-      when: _refit_restore.asks
+      when: _refit_restore.asks | default(false)
       register: _refit_typed
 
     - name: Fetch the backup
@@ -69,3 +64,8 @@
     - name: Restart the kubelet, so that it drops what it has cached
       kuberefit.kubeadm.etcd_restore:
         phase: kubelet
+
+    - name: Report
+      kuberefit.kubeadm.etcd_restore:
+        phase: report
+      run_once: true  # noqa: run-once[task]
