@@ -17,6 +17,8 @@ var handlers = map[string]module.Handler{
 	"node_visit":   nodeVisit,
 	"run_finish":   runFinish,
 	"etcd_restore": etcdRestore,
+
+	"cluster_status": clusterStatus,
 }
 
 func main() { module.Main(handlers) }
