@@ -42,8 +42,14 @@ type BlockedError struct {
 	hopeless bool
 }
 
+// Error begins with a pod whose eviction was refused, since one that is terminating may yet go.
 func (e *BlockedError) Error() string {
-	return "these pods remain:\n  " + strings.Join(e.Reasons, "\n  ")
+	first := max(0, slices.IndexFunc(e.Reasons, func(reason string) bool { return !strings.Contains(reason, ": still terminating") }))
+	text := "a pod is still on the node: " + e.Reasons[first]
+	if len(e.Reasons) > 1 {
+		text += "\nSo are these:\n  " + strings.Join(slices.Concat(e.Reasons[:first], e.Reasons[first+1:]), "\n  ")
+	}
+	return text
 }
 
 // Drain removes the pods that match a label selector from a cordoned node, except mirror and

@@ -219,7 +219,7 @@ func (r *proxyRollout) findCrash(ctx context.Context, live *appsv1.DaemonSet) er
 		for _, status := range pod.Status.ContainerStatuses {
 			if status.RestartCount >= crashLimit && !status.Ready && !slices.Contains(r.broken, pod.Spec.NodeName) {
 				log, _ := r.Client.Text(ctx, podsPath+"/"+pod.Name+"/log") // The crash is the news either way.
-				return await.Abort(fmt.Errorf("kube-proxy on %s keeps exiting; its last words:\n%s", pod.Spec.NodeName, command.Tail(string(log), 3)))
+				return await.Abort(fmt.Errorf("kube-proxy on %s keeps exiting: %s", pod.Spec.NodeName, command.Evidence(string(log), 3)))
 			}
 		}
 	}

@@ -234,7 +234,7 @@ func (a *apt) dryInstall(ctx context.Context, mode string, specs ...string) (str
 	output, err := a.installCommand(append([]string{mode, "-o", "Dir::Log=" + a.path("apt")}, specs...)...).Run(ctx)
 	if output.Code > 0 {
 		// apt explains unmet dependencies on its standard output.
-		return "", fmt.Errorf("apt-get cannot install %s:\n%s", strings.Join(specs, " "), command.Tail(output.Stdout+output.Stderr, logLines))
+		return "", fmt.Errorf("apt-get cannot install %s: %s", strings.Join(specs, " "), command.Evidence(output.Stdout+output.Stderr, logLines))
 	}
 	return output.Stdout, err
 }

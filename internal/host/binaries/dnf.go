@@ -80,8 +80,8 @@ func (d *dnf) stage(ctx context.Context, program Program) error {
 	// With no key to fetch, dnf checks signatures against the keys that rpm trusts and imports none.
 	output, err := d.privateCommand(append([]string{installVerb(ctx, spec), spec, "--setopt=destdir=" + downloads, "--setopt=*.gpgkey="}, d.release.fetch...)...).Run(ctx)
 	if output.Code > 0 {
-		return fmt.Errorf("dnf cannot fetch %s; a repository's minor is changed only in a URL that ends like /v1.%d/rpm/, and its key must be known to rpm:\n%s",
-			spec, d.source.Version.Minor(), command.Tail(d.refreshProblems+output.Stderr, logLines))
+		return fmt.Errorf("dnf cannot fetch %s: %s\nCheck that rpm trusts the repository's key. Add a repository for that version unless yours has a URL that ends like /v1.%d/rpm/",
+			spec, command.Evidence(d.refreshProblems+output.Stderr, logLines), d.source.Version.Minor())
 	}
 	if err != nil {
 		return err

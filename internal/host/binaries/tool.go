@@ -63,7 +63,7 @@ func runToCompletion(ctx context.Context, transaction command.Command, logPath s
 	}
 	if err != nil {
 		words, _ := os.ReadFile(logPath)
-		return fmt.Errorf("the package manager failed: %w\n%s", err, command.Tail(string(words), logLines))
+		return fmt.Errorf("the package manager failed (%w): %s", err, command.Evidence(string(words), logLines))
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func Run(ctx context.Context, path string, args ...string) (string, error) {
 	return output.Stdout, err
 }
 
-// Run waits for the program. Any exit code but 0 is an error that ends with the program's last words.
+// Run waits for the program. Any exit code but 0 is an error that quotes the end of its output.
 func (c Command) Run(ctx context.Context) (Output, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
@@ -60,17 +60,11 @@ func (c Command) Run(ctx context.Context) (Output, error) {
 	if c.Mask != nil { // Before the cut, which could part a secret from what gives it away.
 		line, words = c.Mask(line), c.Mask(words)
 	}
-	words = Tail(words, errorLines)
+	words = Evidence(Tail(words, errorLines), errorLines)
 	if words == "" {
 		return output, fmt.Errorf("%s: %w", line, err)
 	}
-	return output, fmt.Errorf("%s: %w\n%s", line, err, words)
-}
-
-// Tail returns the last lines of a text.
-func Tail(text string, lines int) string {
-	all := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(all[max(0, len(all)-lines):], "\n")
+	return output, fmt.Errorf("%s: %w: %s", line, err, words)
 }
 
 // Find returns the first executable of that name in dirs, on PATH, or in the usual

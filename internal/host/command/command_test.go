@@ -18,12 +18,12 @@ func TestArgumentsStayText(t *testing.T) {
 	assert.Equal(t, "$HOME *|a;b|", output)
 }
 
-func TestAFailureEndsWithTheLastWords(t *testing.T) {
+func TestAFailureQuotesTheOutput(t *testing.T) {
 	for script, ending := range map[string]string{
-		"echo out; echo err >&2; exit 3": "\nerr",
-		"echo out; exit 3":               "\nout",
+		"echo out; echo err >&2; exit 3": ": err",
+		"echo out; exit 3":               ": out",
 		"exit 3":                         "",
-		"seq 20 >&2; exit 3":             "\n9\n10\n11\n12\n13\n14\n15\n16\n17\n18\n19\n20",
+		"seq 20 >&2; exit 3":             ": 20\n9\n10\n11\n12\n13\n14\n15\n16\n17\n18\n19",
 	} {
 		output, err := Command{Path: "/bin/sh", Args: []string{"-c", script}}.Run(t.Context())
 		assert.EqualError(t, err, "sh -c "+script+": exit status 3"+ending)
@@ -37,7 +37,7 @@ func TestSecretsAreMaskedBeforeTheOutputIsCut(t *testing.T) {
 		Path: "/bin/sh", Args: []string{"-c", "echo BEGIN; seq 20; echo END; exit 1"},
 		Mask: func(text string) string { return key.ReplaceAllString(text, "***") },
 	}.Run(t.Context())
-	assert.EqualError(t, err, "sh -c echo ***; exit 1: exit status 1\n***")
+	assert.EqualError(t, err, "sh -c echo ***; exit 1: exit status 1: ***")
 }
 
 func TestACancelledRunGivesTheCause(t *testing.T) {

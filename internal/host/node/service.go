@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,7 +19,7 @@ import (
 // Service is a systemd unit.
 type Service struct {
 	Name string
-	// Path is the program that the unit starts.
+	// Path is the binary that the unit starts.
 	Path string
 	// ArgsTemplate is the rest of the unit's command line, with its variables unexpanded.
 	ArgsTemplate     string
@@ -118,9 +117,7 @@ func (s Service) Executable() string {
 	return s.Path
 }
 
-var complaint = regexp.MustCompile(`(?i)"(fatal|panic)"|level=(fatal|error)|invalid|failed|^\w+: `)
-
-// Restart returns once the service has told systemd that it is ready. If it does not, the error has its last words.
+// Restart returns once the service has told systemd that it is ready. If it does not, the error quotes its journal.
 func (s Service) Restart(ctx context.Context, limit time.Duration) error {
 	began := time.Now()
 	bounded, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it was not ready after %s", limit))
@@ -132,12 +129,5 @@ func (s Service) Restart(ctx context.Context, limit time.Duration) error {
 	}
 	_, _ = command.Run(ctx, command.Find("journalctl"), "--sync")
 	journal, _ := command.Run(ctx, command.Find("journalctl"), "--identifier="+filepath.Base(s.Path), "--output=cat", "--no-pager", fmt.Sprintf("--since=@%d", began.Unix()))
-	words := command.Tail(journal, 3)
-	for _, line := range slices.Backward(strings.Split(journal, "\n")) {
-		if complaint.MatchString(line) {
-			words = line
-			break
-		}
-	}
-	return fmt.Errorf("%s did not start (%w); see `journalctl -u %s`. Its last words: %.600s", s.Name, cmp.Or(context.Cause(bounded), errors.New("it exited")), s.Name, words)
+	return fmt.Errorf("%s did not start (%w): %.1200s\nSee `journalctl -u %[1]s`", s.Name, cmp.Or(context.Cause(bounded), errors.New("it exited")), command.Evidence(journal, 3))
 }

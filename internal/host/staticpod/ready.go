@@ -20,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kuberefit/kuberefit/internal/await"
+	"github.com/kuberefit/kuberefit/internal/host/command"
 	"github.com/kuberefit/kuberefit/internal/host/cri"
 )
 
@@ -119,7 +120,7 @@ func (p *Pods) awaitReady(ctx context.Context, m *Manifest, earlier startSet, st
 			// Only these are known to run for good once started.
 			if start.Exited && !earlier[start.ID] && (slices.Contains(Components, m.pod.Name) || m.pod.Name == KubeVIP) {
 				if crashes[start.ID] = true; len(crashes) >= crashLimit {
-					return await.Abort(fmt.Errorf("%s keeps exiting; its last words:\n%s", what, p.lastWords(ctx, start.ID)))
+					return await.Abort(fmt.Errorf("%s keeps exiting: %s", what, p.exitReason(ctx, start.ID)))
 				}
 			}
 		}
@@ -201,16 +202,16 @@ func probe(ctx context.Context, m *Manifest) error {
 	return nil
 }
 
-func (p *Pods) lastWords(ctx context.Context, id string) string {
+func (p *Pods) exitReason(ctx context.Context, id string) string {
 	details, err := p.Runtime.Inspect(ctx, id)
 	if err != nil {
 		return err.Error()
 	}
 	log, _ := os.ReadFile(details.LogPath)
-	return cmp.Or(fatalLines(string(log)), details.Message, "(none)")
+	return cmp.Or(fatalLines(string(log)), details.Message, "its log is empty")
 }
 
-// fatalLines returns the end of a container's log, or the line of a panic, which its stack would bury.
+// fatalLines quotes a container's log, with the cause of its exit first.
 func fatalLines(log string) string {
 	var lines []string
 	for line := range strings.Lines(log) {
@@ -220,8 +221,5 @@ func fatalLines(log string) string {
 			lines = append(lines, fields[3])
 		}
 	}
-	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "panic: ") }); i >= 0 {
-		return lines[i]
-	}
-	return strings.Join(lines[max(0, len(lines)-logLines):], "\n")
+	return command.Evidence(strings.Join(lines, "\n"), logLines)
 }

@@ -182,7 +182,7 @@ func TestALeaderThatExitsIsNotLeftInBackOff(t *testing.T) {
 func TestACrashLoopIsRolledBack(t *testing.T) {
 	events, err := swap(t, map[string]string{APIServer: "bad", Scheduler: "new"})
 	assert.True(t, undo.IsDone(err))
-	assert.ErrorContains(t, err, "kube-apiserver on cp1 keeps exiting; its last words:\nit would not start")
+	assert.ErrorContains(t, err, "kube-apiserver on cp1 keeps exiting: it would not start")
 	assert.Equal(t, []string{"stop kube-scheduler", "stop kube-apiserver", "start kube-apiserver:old", "start kube-scheduler:old"}, events)
 }
 
