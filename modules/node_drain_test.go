@@ -66,7 +66,7 @@ func TestNodeDrainWhenBlocked(t *testing.T) {
 		"takes an operator's":  {operator: true, options: map[string]any{"always_cordon": true}, failed: true, changed: true, says: "(first, second)"},
 		"keeps the cordon":     {options: map[string]any{"uncordon_after_failure": "no"}, failed: true, changed: true, cordoned: true, says: "(first, second)"},
 		"warns and goes on":    {options: map[string]any{"fail_if_blocked": false}, changed: true, cordoned: true, says: "Going on although"},
-		"deletes when allowed": {options: map[string]any{"fallback": true, "fallback_grace_period": "0"}, changed: true, cordoned: true, says: "The fallback deleted"},
+		"deletes when allowed": {options: map[string]any{"fallback": true, "fallback_grace_period": "0"}, changed: true, cordoned: true, says: "fallback deleted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fake := draintest.New(t)

@@ -102,7 +102,7 @@ func sameSecret(client *kube.Client) func(context.Context) error {
 			earlier.Items = nil
 			return client.First(ctx, "/api/v1/secrets", &earlier)
 		case err == nil && now.ResourceVersion == was.ResourceVersion && !reflect.DeepEqual(now.Data, was.Data):
-			return errors.New(was.Namespace + "/" + was.Name + " has another content")
+			return errors.New("the Secret " + was.Namespace + "/" + was.Name + " reads differently than before the change")
 		default:
 			return err
 		}

@@ -45,7 +45,7 @@ type Controllers struct {
 // It returns a function to call just before the controllers are stopped.
 func (g *Gate) KeepControllers(ctx context.Context, c Controllers) (reserve func(context.Context)) {
 	run, remove := deployment(c)
-	work := Check{Name: "controllers", What: "a new Deployment's pod to be made and scheduled", Look: "kubectl -n kube-system logs -l tier=control-plane --prefix", Run: run}
+	work := Check{Name: "controllers", What: "a new Deployment's pod to be created and scheduled", Look: "kubectl -n kube-system logs -l tier=control-plane --prefix", Run: run}
 	lead := &succession{Controllers: c}
 	g.atClose(lead.end)
 	g.atClose(remove)
@@ -58,7 +58,7 @@ func (g *Gate) KeepControllers(ctx context.Context, c Controllers) (reserve func
 		if !lead.prepare(ctx) {
 			return []Check{work}
 		}
-		what := "the new " + strings.Join(lead.Leases, " and ") + " on " + g.Node + " to lead"
+		what := "the new " + strings.Join(lead.Leases, " and ") + " on " + g.Node + " to become the leader"
 		return []Check{{Name: work.Name, What: what, Look: "kubectl -n kube-system get leases", Patience: electionPatience, Run: lead.check}, work}
 	})
 	return func(ctx context.Context) {
@@ -102,9 +102,9 @@ func deployment(c Controllers) (check func(context.Context) error, remove func(c
 		case err != nil:
 			return err
 		case len(pods) == 0:
-			return errors.New("the controller manager has not made it")
+			return errors.New("the controller manager has not created the pod")
 		case pods[0].Spec.NodeName == "":
-			return errors.New("the scheduler has not given it a node")
+			return errors.New("the scheduler has not assigned the pod to a node")
 		}
 		return nil
 	}, remove
@@ -172,7 +172,7 @@ func (s *succession) check(ctx context.Context) error {
 		lease, err := s.read(ctx, name)
 		holder, lasts := lease.Spec.Holder, time.Duration(lease.Spec.Seconds)*time.Second
 		if err == nil && (holder == s.earlier[name] || !strings.HasPrefix(holder, s.Hostname+"_")) {
-			err = fmt.Errorf("the holder of %s is %q", name, holder)
+			err = fmt.Errorf("the Lease %s is held by %q", name, holder)
 			// A new candidate would sit out a whole lease, however long ago that expired.
 			if holder != "" && s.Peer != nil && time.Since(s.reserved) > lasts+policyLag && time.Since(lease.Spec.Renewed.Time) > lasts {
 				_ = lease.HandTo(ctx, s.Own, "")

@@ -121,7 +121,7 @@ func (g *Gate) worksWithin(ctx context.Context, c Check, limit time.Duration) bo
 	if err != nil {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
-		g.Warn("This did not work before the change on %s, so it is not required afterwards: %v [%s]", g.Node, err, c.Name)
+		g.Warn("A health check already fails before the change on %s, so it is not required afterwards: %v [%s]", g.Node, err, c.Name)
 	}
 	return err == nil
 }
@@ -169,7 +169,7 @@ func (g *Gate) RequireAfter(ctx context.Context, wait func() error) error {
 	for _, chain := range g.chains {
 		chains.Go(func() {
 			if broken, err := g.pass(ctx, chain, waited); err != nil {
-				fail(fmt.Errorf("this worked before the change on %s, and does not now: %w\nSee `%s`. If that is intended, add %s to refit_health_waive", g.Node, err, broken.Look, broken.Name))
+				fail(fmt.Errorf("a health check passed before the change on %s, and fails now: %w\nSee `%s`. If that is intended, add %s to refit_health_waive", g.Node, err, broken.Look, broken.Name))
 			}
 		})
 	}
@@ -195,7 +195,7 @@ func (g *Gate) pass(ctx context.Context, chain []Check, waited <-chan struct{}) 
 			break
 		}
 		if time.Now().After(deadline) {
-			return chain[at], fmt.Errorf("waited %s for %s twice in a row: %w", g.Timeout, chain[at].What, err)
+			return chain[at], fmt.Errorf("waited %s for %s, and the check never passed twice in a row: %w", g.Timeout, chain[at].What, err)
 		}
 	}
 	return Check{}, nil

@@ -98,7 +98,7 @@ func (p *probePod) start(ctx context.Context) error {
 	}
 	starts, err := p.Runtime.Containers(ctx, metav1.NamespaceSystem, p.fullName(), "probe")
 	if len(starts) == 0 || !starts[0].Running || starts[0].Created.Before(p.written) {
-		return errors.Join(err, errors.New("it is not running"))
+		return errors.Join(err, errors.New("the probe pod is not running"))
 	}
 	details, err := p.Runtime.Inspect(ctx, starts[0].ID)
 	p.pid = details.PID

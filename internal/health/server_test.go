@@ -58,7 +58,7 @@ func TestAReservedLeaseIsOnlyReservedForAWhile(t *testing.T) {
 	require.True(t, s.prepare(t.Context()))
 	s.reserve(t.Context())
 	assert.Eventually(t, func() bool { return write("kube-scheduler", "cp2_a", time.Now()) != nil }, time.Minute, interval)
-	assert.ErrorContains(t, s.check(t.Context()), `the holder of kube-scheduler is "cp2_a"`)
+	assert.ErrorContains(t, s.check(t.Context()), `the Lease kube-scheduler is held by "cp2_a"`)
 	assert.NoError(t, write("other", "cp2_a", time.Now()))
 	assert.NoError(t, write("kube-scheduler", "cp2_a", time.Now().Add(reservation+time.Second)))
 	assert.NoError(t, write("kube-scheduler", "cp1_b", time.Now()))
@@ -85,7 +85,7 @@ func TestWorkloadsGetTheirPodsBack(t *testing.T) {
 		g.KeepWorkloads(client, before)
 		return g.Require(t.Context())
 	}
-	assert.ErrorContains(t, settled(4, 2), "default/deployment/web has 2, and had 3")
+	assert.ErrorContains(t, settled(4, 2), "default/deployment/web has 2 ready pods, and had 3")
 	assert.NoError(t, settled(4, 3), "one was not ready before")
 	assert.NoError(t, settled(1, 1), "it has been scaled down")
 }

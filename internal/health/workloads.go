@@ -89,7 +89,7 @@ func (g *Gate) KeepWorkloads(client *kube.Client, w Workloads) {
 	check := Check{Name: "workloads", What: "workloads to have their ready pods again", Look: "kubectl get pods -A -o wide", Patience: g.Timeout, Run: func(ctx context.Context) error {
 		for _, name := range slices.Sorted(maps.Keys(w)) {
 			if ready, wanted, err := count(ctx, client, name); err != nil || ready < min(w[name], wanted) {
-				return errors.Join(err, fmt.Errorf("%s has %d, and had %d", name, ready, w[name]))
+				return errors.Join(err, fmt.Errorf("%s has %d ready pods, and had %d before", name, ready, w[name]))
 			}
 		}
 		return nil

@@ -149,7 +149,7 @@ func TestAMistypedNodeLabelsRemovesNoLabel(t *testing.T) {
 	observed.Nodes[2].Labels = []config.Change{{Path: "zone", Before: `"a"`, Source: "node_labels"}}
 	planned, err := run.Plan(observed)
 	require.NoError(t, err)
-	assert.ErrorContains(t, planned.Err(), "w1: node_labels was applied by an earlier run")
+	assert.ErrorContains(t, planned.Err(), "w1: node_lables looks like a misspelling of node_labels, which")
 }
 
 func TestANodeThatMayNotPullMustHaveItsImages(t *testing.T) {

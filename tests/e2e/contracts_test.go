@@ -64,6 +64,6 @@ func TestKubespraysContracts(t *testing.T) {
 
 	c.step("a mistyped variable undoes nothing", func(_ *testing.T, c cluster) {
 		delete(settings, "kubelet_max_pods")
-		c.refused(with(settings, vars{"kubelet_max_psod": 100}), "kubelet_max_pods was applied by an earlier run", "kubelet_max_psod")
+		c.refused(with(settings, vars{"kubelet_max_psod": 100}), "misspelling of kubelet_max_pods, which an earlier run applied", "kubelet_max_psod")
 	})
 }

@@ -88,8 +88,8 @@ func TestHealthUndoesABreakingSetting(t *testing.T) {
 		{"another key for tokens", "all", lab.APIServer, "token", api("service-account-key-file", "/etc/kubernetes/ssl/front-proxy-client.key")},
 		{"kubelets' certificates are verified", "all", lab.APIServer, "to reach the kubelet on", api("kubelet-certificate-authority", "/etc/kubernetes/ssl/ca.crt")},
 		{"no privileged pods", "all", lab.APIServer, "to admit a pod of kube-system/daemonset/", api("allow-privileged", "false")},
-		{"no ReplicaSet controller", "all", lab.ControllerManager, "the controller manager has not made it", vars{"kube_kubeadm_controller_extra_args": vars{"controllers": "*,-replicaset-controller"}}},
-		{"no default scheduler", "all", lab.Scheduler, "the scheduler has not given it a node", vars{"kube_scheduler_profiles": []vars{{"schedulerName": "other"}}}},
+		{"no ReplicaSet controller", "all", lab.ControllerManager, "the controller manager has not created the pod", vars{"kube_kubeadm_controller_extra_args": vars{"controllers": "*,-replicaset-controller"}}},
+		{"no default scheduler", "all", lab.Scheduler, "the scheduler has not assigned the pod to a node", vars{"kube_scheduler_profiles": []vars{{"schedulerName": "other"}}}},
 		{"a kube-proxy that hardly syncs", "all", lab.Proxy, "a new Service to answer", vars{"kube_proxy_sync_period": "2h", "kube_proxy_min_sync_period": "1h"}},
 	} {
 		c.each(each.name, func(t *testing.T, c cluster) {

@@ -152,7 +152,7 @@ func TestModulesOnOneNode(t *testing.T) {
 	c.step("CoreDNS that is not kubeadm's is skipped, or scaled down", func(t *testing.T, c cluster) {
 		c.editConfig("/addon\\/coredns/d; /disabled: true/d", "cp1")
 		_, text := c.converge("cp1", "kubeadm_upgrade", vars{"config": configFile, "scale_down_coredns": true})
-		assert.Contains(t, text, "CoreDNS is not kubeadm's")
+		assert.Contains(t, text, "kubeadm does not manage CoreDNS")
 		assert.Equal(t, "0", c.kubectl("-n kube-system get deployment coredns -o 'jsonpath={.spec.replicas}'"))
 	})
 }

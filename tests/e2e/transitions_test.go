@@ -110,7 +110,7 @@ func TestTransitionsBehindKubeVIP(t *testing.T) {
 		c.set(variables)
 		var run outcome
 		assert.Empty(t, c.failedRequests(func() { run = c.playbook() }, vipAddress+":6443"), change)
-		assert.NotRegexp(t, "was not passed|did not work before", run.text)
+		assert.NotRegexp(t, "was not passed|already fails before", run.text)
 	}
 	c.assertUpgraded()
 	c.assertNoProbeIsLeft()

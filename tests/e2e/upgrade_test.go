@@ -65,7 +65,7 @@ func upgrade(t *testing.T, c cluster) {
 		assert.Contains(t, preview.text, "registry.k8s.io/etcd:3.5.21-0 -> registry.k8s.io/etcd:3.5.32-0")
 	}
 	c.assertNoProbeIsLeft()
-	assert.NotContains(t, run.text, "did not work before the change")
+	assert.NotContains(t, run.text, "already fails before the change")
 	starts := 0
 	for _, node := range controlPlanes {
 		starts += report.Starts(node, lab.APIServer)

@@ -73,7 +73,7 @@ func wholeUpgrade(t *testing.T, c cluster) {
 	c.assertNoWriteIsLost(stopWriting)
 	assert.Empty(t, failed)
 	assert.ElementsMatch(t, planned, run.steps())
-	assert.Empty(t, regexp.MustCompile(`.*(did not work before the change|The controller cannot fetch).*`).FindAllString(run.text, -1))
+	assert.Empty(t, regexp.MustCompile(`.*(already fails before the change|The controller cannot fetch).*`).FindAllString(run.text, -1))
 	assert.Equal(t, 1, report.MaxAPIServersDown)
 	for i, node := range all {
 		assert.Len(t, slices.DeleteFunc(run.steps(), func(step string) bool { return step != node+": drain" }), 1, node)

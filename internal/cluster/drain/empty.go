@@ -37,7 +37,7 @@ func (n Node) Empty(ctx context.Context, o Options, warn func(format string, arg
 		format string
 		pods   []string
 	}{
-		{"The fallback deleted these pods of node %s, regardless of disruption budgets: %s", report.Deleted},
+		{"The drain's fallback deleted these pods of node %s, regardless of disruption budgets: %s", report.Deleted},
 		{"Node %s is not Ready, so these terminating pods were not waited for and may still run: %s", report.Stranded},
 		{"These pods came to node %s in spite of the cordon and were left there: %s", report.Returned},
 	} {

@@ -28,7 +28,7 @@ func OwedHooks(node *corev1.Node) (string, error) {
 	text, annotated := node.Annotations[hooksAnnotation]
 	var owed owedHooks
 	if annotated && (json.Unmarshal([]byte(text), &owed) != nil || owed.Version != hooksVersion) {
-		return "", fmt.Errorf("the annotation %s of node %s is damaged or from a newer kuberefit", hooksAnnotation, node.Name)
+		return "", fmt.Errorf("the annotation %s of node %s is damaged or from a newer kuberefit; use that release, or correct the annotation", hooksAnnotation, node.Name)
 	}
 	return owed.From, nil
 }

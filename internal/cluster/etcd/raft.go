@@ -30,7 +30,7 @@ func HasRaftSnapshot(dataDir string, minor int) bool {
 // Advance appends empty entries to the log until done is true. A member takes a raft snapshot after so many, and has no call for one.
 func (c *Client) Advance(ctx context.Context, endpoint string, limit time.Duration, done func() bool) error {
 	const writers, batch = 16, 32
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the member has taken no raft snapshot in "+limit.String()+"; lower etcd_snapshot_count for one run"))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the etcd member has taken no raft snapshot in "+limit.String()+"; lower etcd_snapshot_count for one run"))
 	defer cancel()
 	lasting := &Client{c.endpoints, c.transport.Clone()}
 	lasting.transport.DisableKeepAlives, lasting.transport.MaxIdleConnsPerHost = false, writers

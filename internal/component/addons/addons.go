@@ -153,7 +153,7 @@ func (m *Manager) awaitRollout(ctx context.Context, name string, read func(conte
 				best = now.done
 				return nil
 			}
-			return fmt.Errorf("%d of %d are; see `kubectl -n kube-system get pods -o wide`", now.done, now.total)
+			return fmt.Errorf("%d of %d pods are new and ready; see `kubectl -n kube-system get pods -o wide`", now.done, now.total)
 		})
 		if err != nil {
 			return err

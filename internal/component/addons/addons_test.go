@@ -92,7 +92,7 @@ func TestARolloutMayTakeLongButNotStall(t *testing.T) {
 			})
 		}
 		assert.NoError(t, rollOut(10, true))
-		assert.ErrorContains(t, rollOut(7, true), "7 of 10 are")
+		assert.ErrorContains(t, rollOut(7, true), "7 of 10 pods are new and ready")
 		assert.Error(t, rollOut(10, false), "the counts may be those of the earlier revision")
 	})
 }

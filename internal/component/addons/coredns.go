@@ -39,7 +39,7 @@ func (m *Manager) observeCoreDNS(ctx context.Context) (*plan.Addon, error) {
 		return nil, err
 	}
 	if foreign != "" {
-		m.Warn("CoreDNS is not kubeadm's (%s), so it is left as it is", foreign)
+		m.Warn("kubeadm does not manage CoreDNS (%s), so it is left as it is", foreign)
 		return nil, nil
 	}
 	wanted, err := m.wantedImage(ctx, CoreDNS)

@@ -45,7 +45,7 @@ func TestSomeoneElsesCoreDNSIsLeftAlone(t *testing.T) {
 			addon, err := m.ObserveOne(t.Context(), CoreDNS)
 			require.NoError(t, err)
 			assert.Nil(t, addon)
-			assert.Equal(t, []string{"CoreDNS is not kubeadm's (" + reason + "), so it is left as it is"}, *warnings)
+			assert.Equal(t, []string{"kubeadm does not manage CoreDNS (" + reason + "), so it is left as it is"}, *warnings)
 		})
 	}
 }

@@ -35,7 +35,7 @@ func (m *Manager) observeProxy(ctx context.Context) (*plan.Addon, *config.Docume
 	}
 	present := imageOf(live.Spec.Template.Spec, KubeProxy)
 	if present == "" || managedElsewhere(live.Labels) {
-		m.Warn("kube-proxy is not kubeadm's, so it is left as it is")
+		m.Warn("kubeadm does not manage kube-proxy, so it is left as it is")
 		return nil, nil, nil
 	}
 	addon := &plan.Addon{Name: KubeProxy, RollingOut: live.Annotations[strategyMark] != ""}

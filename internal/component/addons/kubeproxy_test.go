@@ -76,7 +76,7 @@ func TestHelmsKubeProxyIsLeftAlone(t *testing.T) {
 	require.NoError(t, m.Update(t.Context(), KubeProxy))
 	live, _ := liveProxy(t, m)
 	assert.Equal(t, oldProxy, imageOf(live.Spec.Template.Spec, KubeProxy))
-	assert.Equal(t, []string{"kube-proxy is not kubeadm's, so it is left as it is"}, *warnings)
+	assert.Equal(t, []string{"kubeadm does not manage kube-proxy, so it is left as it is"}, *warnings)
 }
 
 func TestACrashingKubeProxyIsTakenBack(t *testing.T) {

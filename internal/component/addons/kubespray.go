@@ -118,7 +118,7 @@ func migrateCorefile(text string, from, to version.Version) (string, error) {
 		return best
 	}
 	if known(from).IsZero() || known(to).IsZero() {
-		return "", fmt.Errorf("the way from %q to %q is not known", from, to)
+		return "", fmt.Errorf("no migration from %q to %q is known", from, to)
 	}
 	if from, to = known(from), known(to); !from.Less(to) {
 		return "", nil

@@ -55,7 +55,7 @@ func (m *Manager) newRollout(ctx context.Context) (r *proxyRollout, err error) {
 	r = &proxyRollout{Manager: m, own: savedStrategy{strategyFormat, live.Spec.UpdateStrategy}, earlier: live.Spec.Template}
 	if text := live.Annotations[strategyMark]; text != "" {
 		if r.own = (savedStrategy{}); json.Unmarshal([]byte(text), &r.own) != nil || r.own.Format != strategyFormat {
-			return nil, fmt.Errorf("kube-proxy's annotation %s is damaged or from a newer kuberefit", strategyMark)
+			return nil, fmt.Errorf("kube-proxy's annotation %s is damaged or from a newer kuberefit; use that release, or correct the annotation", strategyMark)
 		}
 	}
 	r.dead, r.broken, err = m.proxyOutages(ctx)
@@ -162,13 +162,13 @@ func (r *proxyRollout) replaceFirst(ctx context.Context, gate *health.Gate) erro
 		case err != nil || len(pods) == 0 && !replaced || slices.Contains(r.broken, r.Node):
 			return err
 		case live.Status.ObservedGeneration < live.Generation || len(pods) == 0 || pods[0].DeletionTimestamp != nil:
-			return errors.New("the DaemonSet's controller has not made it")
+			return errors.New("the controller manager has not created the pod")
 		case !isCurrent(&pods[0], &live) && !replaced:
 			err = r.Client.Delete(ctx, podsPath+"/"+pods[0].Name, nil)
 			replaced = err == nil
-			return errors.Join(err, errors.New("the earlier one is still there"))
+			return errors.Join(err, errors.New("the earlier pod is still there"))
 		case !drain.PodReady(&pods[0]):
-			return errors.Join(r.findCrash(ctx, &live), errors.New("it is not"))
+			return errors.Join(r.findCrash(ctx, &live), errors.New("its pod is not ready; see `kubectl -n kube-system get pods -o wide`"))
 		}
 		return nil
 	})

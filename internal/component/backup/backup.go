@@ -50,7 +50,7 @@ func Name(now time.Time, kubernetes version.Version) string {
 // Take saves a snapshot of etcd, kubeadm's ConfigMaps and the archives of the hosts' files. The directory only gets backup.json when it is whole.
 // It prefers the member on the node that has this name.
 func Take(ctx context.Context, state node.State, name string, archives map[string][]byte, client *kube.Client, store *etcd.Client, nodeName string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the snapshot took more than %s", limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the snapshot of etcd took more than %s", limit))
 	defer cancel()
 	_, stored, err := cluster.ReadKubeadmConfig(ctx, client)
 	if err != nil {
@@ -62,7 +62,7 @@ func Take(ctx context.Context, state node.State, name string, archives map[strin
 	}
 	members = slices.DeleteFunc(members, func(m etcd.Member) bool { return m.Problem != nil || len(m.Alarms) > 0 || m.IsLearner })
 	if len(members) == 0 {
-		return errors.New("no etcd member is healthy enough for a snapshot")
+		return errors.New("no etcd member can give a snapshot, since each is unhealthy, has an alarm or is a learner; repair etcd first")
 	}
 	member := members[max(0, slices.IndexFunc(members, func(m etcd.Member) bool { return m.Name == nodeName }))]
 	about := Description{Format: format, Taken: time.Now().UTC(), Kubernetes: stored, Etcd: member.Version, Member: member.Name, Hosts: slices.Sorted(maps.Keys(archives))}

@@ -44,17 +44,17 @@ func (r *Runtime) judge(name string, release, kubernetes version.Version) {
 	lines := recommended[min(kubernetes.Minor(), 36)]
 	switch {
 	case name == "crio" && release.Minor() != kubernetes.Minor():
-		r.note(false, "CRI-O is at %s, and follows Kubernetes' minor version; upgrade it to 1.%d too, such as in refit_hooks_while_drained", release, kubernetes.Minor())
+		r.warn("CRI-O is at %s, and should have the minor version of Kubernetes; upgrade it to 1.%d too, such as in refit_hooks_while_drained", release, kubernetes.Minor())
 	case name == "docker" && kubernetes.Minor() >= 38:
-		r.note(false, "Kubernetes %s needs a cri-dockerd that has CRI's RuntimeConfig; see that it does", kubernetes)
+		r.warn("Kubernetes %s needs a cri-dockerd that has CRI's RuntimeConfig; upgrade yours if it lacks that", kubernetes)
 	case name != containerd:
 	case release.Less(required(kubernetes)):
-		r.note(true, `Kubernetes %s needs containerd %s or later, and this is %s; add the line containerd_version: "2.2.3"`, kubernetes, required(kubernetes), release)
+		r.refuse(`Kubernetes %s needs containerd %s or later, and this is %s; add the line containerd_version: "2.2.3"`, kubernetes, required(kubernetes), release)
 	case len(lines) > 0 && release.Less(version.MustParse(lines[len(lines)-1])) && !slices.ContainsFunc(lines, func(line string) bool {
 		lowest := version.MustParse(line)
 		return lowest.Bare()[:4] == release.Bare()[:4] && !release.Less(lowest)
 	}):
-		r.note(false, "containerd %s is older than those that it recommends for Kubernetes %s; set containerd_version, such as to %s", release, kubernetes, lines[len(lines)-1])
+		r.warn("containerd %s is older than the releases that its makers recommend for Kubernetes %s; set containerd_version, such as to %s", release, kubernetes, lines[len(lines)-1])
 	}
 }
 

@@ -26,8 +26,8 @@ func TestTheRuntimeIsJudgedByTheTarget(t *testing.T) {
 	}{
 		{containerd, "1.7.28", "1.34.3", "", false},
 		{containerd, "2.3.4", "1.39.0", "", false},
-		{containerd, "1.7.27", "1.34.3", "older than those that it recommends", false},
-		{containerd, "2.1.9", "1.36.0", "older than those that it recommends", false},
+		{containerd, "1.7.27", "1.34.3", "older than the releases that its makers recommend", false},
+		{containerd, "2.1.9", "1.36.0", "older than the releases that its makers recommend", false},
 		{containerd, "1.7.32", "1.38.0", `add the line containerd_version: "2.`, true},
 		{containerd, "1.5.9", "1.26.0", "needs containerd v1.6.0", true},
 		{"crio", "1.33.2", "1.34.3", "upgrade it to 1.34", false},

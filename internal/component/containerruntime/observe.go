@@ -65,7 +65,11 @@ func Observe(ctx context.Context, machine *controlplane.Machine, parameters inve
 	return r, nil
 }
 
-func (r *Runtime) note(blocking bool, format string, args ...any) {
+func (r *Runtime) refuse(format string, args ...any) { r.find(true, format, args...) }
+
+func (r *Runtime) warn(format string, args ...any) { r.find(false, format, args...) }
+
+func (r *Runtime) find(blocking bool, format string, args ...any) {
 	r.Findings = append(r.Findings, plan.Finding{Check: plan.RuntimeCheck, Node: r.Host.Name, Blocking: blocking, Message: fmt.Sprintf(format, args...)})
 }
 
@@ -87,10 +91,10 @@ func (r *Runtime) observeBinary(ctx context.Context, name, path string) error {
 	case err != nil || running == wanted && installed.Version == wanted:
 		return err
 	case wanted.Less(running):
-		r.note(false, "%s stays at %s, since %s is %s, which would be a downgrade", label, running, variable, wanted)
+		r.warn("%s stays at %s, since %s is %s, which would be a downgrade", label, running, variable, wanted)
 		return nil
 	case name != containerd && installed.Package != "" && installed.Package != name && installed.Package != "cri-tools" && installed.Package != "kubernetes-cni":
-		r.note(false, "%s has no effect, since %s comes with the package %s", variable, label, installed.Package)
+		r.warn("%s has no effect, since %s comes with the package %s", variable, label, installed.Package)
 		return nil
 	}
 	r.Releases = append(r.Releases, r.parameters.Release(installed, wanted))
@@ -123,14 +127,14 @@ func (r *Runtime) observeSandbox() {
 	text, _ := os.ReadFile(r.configPath())
 	at := sandboxLine.FindSubmatchIndex(text)
 	if at == nil {
-		r.note(false, "the pod_infra variables have no effect, since %s names no sandbox image; add its line there", r.configPath())
+		r.warn("the pod_infra variables have no effect, since %s names no sandbox image; add its line there", r.configPath())
 		return
 	}
 	present := string(text[at[2]:at[3]])
 	switch image, variable := wanted.Over(present); {
 	case image == present:
 	case !imageName.MatchString(image):
-		r.note(true, "%s gives %q, which is not the name of an image", variable, image)
+		r.refuse("%s gives %q, which is not the name of an image", variable, image)
 	default:
 		r.config, r.Images = slices.Concat(text[:at[2]], []byte(image), text[at[3]:]), []string{image}
 		r.Changes = append(r.Changes, config.Change{Path: sandbox, Before: present, After: image, Source: variable})

@@ -37,9 +37,9 @@ func (r *Runtime) Try(ctx context.Context, dir string) error {
 	case failure == nil:
 	// The configuration may need what a trial lacks, such as a snapshotter's socket.
 	case serves(ctx, r.service.Executable(), r.configPath()) != nil:
-		r.note(false, "unverified: whether containerd %s serves CRI with %s (%v); one that does not is rolled back", next.Source.Version, r.configPath(), failure)
+		r.warn("unverified: whether containerd %s serves CRI with %s (%v); one that does not is rolled back", next.Source.Version, r.configPath(), failure)
 	default:
-		r.note(true, "containerd %s does not serve CRI with %s: %v; correct the file, or choose another containerd_version", next.Source.Version, r.configPath(), failure)
+		r.refuse("containerd %s does not serve CRI with %s: %v; correct the file, or choose another containerd_version", next.Source.Version, r.configPath(), failure)
 	}
 	return nil
 }
@@ -70,7 +70,7 @@ func serves(ctx context.Context, binary, config string) error {
 	defer func() { stop(); <-exited }()
 
 	var reason string
-	err = await.Every(ctx, 100*time.Millisecond, trialLimit, "CRI", func(ctx context.Context) error {
+	err = await.Every(ctx, 100*time.Millisecond, trialLimit, "the new containerd to serve CRI", func(ctx context.Context) error {
 		output, _ := os.ReadFile(log.Name())
 		select {
 		case <-exited:

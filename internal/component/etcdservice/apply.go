@@ -65,7 +65,7 @@ func (h *Host) restart(ctx context.Context, m Member, from, to version.Version, 
 	}
 	for _, other := range others {
 		if floor := plan.EtcdPrerequisite(to); from.Minor() != to.Minor() && !other.Version.IsZero() && other.Version.Less(floor) && !slices.Contains(h.parameters.Waive, plan.EtcdCheck) {
-			return fmt.Errorf("member %s is at %s, and %s needs every member at %s or later; include its host in the run", other.Name, other.Version, to, floor)
+			return fmt.Errorf("etcd member %s is at %s, and %s needs every member at %s or later; include its host in the run", other.Name, other.Version, to, floor)
 		}
 	}
 	rollback := h.state.Rollback(m.Name)

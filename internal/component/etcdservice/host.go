@@ -141,7 +141,7 @@ func (h *Host) observeCertificates(m Member) {
 		name, renews := fmt.Sprintf("%s (until %s)", filepath.Base(each[0]), end.Format(time.DateOnly)), h.parameters.RenewCertificates
 		if _, authorityDue := certs.DueFile(each[1], time.Now()); authorityDue || !hostfs.IsRegular(keyOf(each[1])) || renews != nil && !*renews {
 			h.due[each[0]] = ""
-			h.warn(plan.CertificateCheck, "etcd's %s is due for renewal, which is off, or needs a lasting authority and its key %s on this host", name, keyOf(each[1]))
+			h.warn(plan.CertificateCheck, "etcd's %s is due for renewal and is not renewed; that needs kubeadm_upgrade_auto_cert_renewal on, a CA that is not about to expire, and its key %s on this host", name, keyOf(each[1]))
 			continue
 		}
 		h.due[each[0]], h.ExpiringCertificates = each[1], append(h.ExpiringCertificates, name)

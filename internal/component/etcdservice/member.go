@@ -104,7 +104,7 @@ func (m Member) AwaitHealthy(ctx context.Context, limit time.Duration) error {
 			return fmt.Errorf("%w; see `journalctl -u %s`", err, m.Name)
 		}
 		if passes++; passes < 2 {
-			return errors.New("it has only just begun to")
+			return errors.New("it has only just become healthy")
 		}
 		return nil
 	})

@@ -85,7 +85,7 @@ func (m Member) overlay(settings map[string]inventory.EtcdSetting, replaced map[
 		case merge.Same(setting.Value, m.Env[key]):
 			continue
 		case identity.MatchString(key):
-			return e, fmt.Errorf("%s would change %s, and the member would no longer be the one that the others know; remove that", setting.Variable, key)
+			return e, fmt.Errorf("%s would change %s, which is part of the etcd member's identity; remove that setting", setting.Variable, key)
 		case setting.Value == "":
 			e.files = e.files.Unset(key)
 		default:

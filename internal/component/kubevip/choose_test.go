@@ -125,8 +125,8 @@ func TestLeastPrivilege(t *testing.T) {
 		"credentials refused":    {kubeconfig: bound[:credentials] + "    token: revoked\n", mounted: adminConf, want: superAdminConf, warning: "does not accept its credentials"},
 		"damaged":                {kubeconfig: "[", want: superAdminConf, warning: "read kubeconfig"},
 		"the manifest's lease":   {kubeconfig: elsewhere, mounted: superAdminConf, env: "{name: vip_leasename, value: other}, {name: cp_namespace, value: default}", want: adminConf},
-		"no answer, not moved":   {kubeconfig: viaDeadVIP(bound), mounted: superAdminConf, want: superAdminConf, warning: "no API server could say"},
-		"no answer, moved":       {kubeconfig: viaDeadVIP(bound), mounted: adminConf, want: adminConf, warning: "no API server could say"},
+		"no answer, not moved":   {kubeconfig: viaDeadVIP(bound), mounted: superAdminConf, want: superAdminConf, warning: "no API server answered"},
+		"no answer, moved":       {kubeconfig: viaDeadVIP(bound), mounted: adminConf, want: adminConf, warning: "no API server answered"},
 		"only the local answers": {kubeconfig: viaDeadVIP(unbound), mounted: adminConf, env: localPort, want: superAdminConf, warning: "may not get"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 	askLimit     = 10 * time.Second
 )
 
-var errNoAnswer = errors.New("no API server could say")
+var errNoAnswer = errors.New("no API server answered")
 
 // canHoldLease asks the API server whether a kubeconfig may do all that leader election does.
 func canHoldLease(ctx context.Context, kubeconfig string, manifest *Manifest) error {

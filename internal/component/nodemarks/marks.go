@@ -60,7 +60,7 @@ func Compare(node *corev1.Node, request Request) (Update, error) {
 	owned := record{Version: format}
 	if stored != "" {
 		if err := json.Unmarshal([]byte(stored), &owned); err != nil || owned.Version != format {
-			return Update{}, fmt.Errorf("the annotation %s of node %s is damaged or from a newer kuberefit", annotation, node.Name)
+			return Update{}, fmt.Errorf("the annotation %s of node %s is damaged or from a newer kuberefit; use that release, or correct the annotation", annotation, node.Name)
 		}
 	}
 	var update Update

@@ -38,7 +38,7 @@ func decodeOwned(annotation string) ([]corev1.Taint, error) {
 	if stored.Version > formatVersion {
 		return nil, fmt.Errorf("the annotation %s has format %d, from a newer kuberefit: upgrade the collection", ownedAnnotation, stored.Version)
 	}
-	damaged := fmt.Errorf("the annotation %s is damaged: remove it, which forgets the taints that may be pruned", ownedAnnotation)
+	damaged := fmt.Errorf("the annotation %s is damaged: remove it, after which the taints that it listed are no longer pruned", ownedAnnotation)
 	if err != nil || stored.Version != formatVersion {
 		return nil, damaged
 	}

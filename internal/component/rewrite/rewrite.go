@@ -37,7 +37,7 @@ func Owed(ctx context.Context, client *kube.Client, more ...string) ([]string, e
 	text, err := cluster.ReadKey(ctx, client, configMap, key)
 	var owed record
 	if text != "" && (json.Unmarshal([]byte(text), &owed) != nil || owed.Format != format) {
-		err = fmt.Errorf("the key %s of the ConfigMap kube-system/%s is damaged or from a newer kuberefit", key, configMap)
+		err = fmt.Errorf("the key %s of the ConfigMap kube-system/%s is damaged or from a newer kuberefit; use that release, or correct the key", key, configMap)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(append(owed.Resources, more...)))), err
 }

@@ -160,9 +160,9 @@ func (s System) awaitServices(ctx context.Context, j journal) error {
 		case err != nil:
 			return err
 		case object.Status.NodeInfo.BootID != bootID():
-			return errors.New("its kubelet has not reported since; see `journalctl -u kubelet`")
+			return errors.New("its kubelet has not reported since the reboot; see `journalctl -u kubelet`")
 		case !drain.NodeReady(&object):
-			return errors.New("it is not; see `kubectl describe node " + s.Host.Name + "`")
+			return errors.New("it is not Ready; see `kubectl describe node " + s.Host.Name + "`")
 		}
 		return nil
 	})

@@ -54,7 +54,7 @@ func (b *builder) dnsServer(name string, index int) string {
 	}
 	ranges, err := b.site.ServiceRanges()
 	if err == nil && len(prefixes(ranges)) == 0 {
-		err = fmt.Errorf("%q is no range", ranges)
+		err = fmt.Errorf("%q is not a CIDR range", ranges)
 	}
 	if err != nil {
 		b.fail(fmt.Errorf("derive %s from the service range: %w", name, err))

@@ -49,7 +49,7 @@ func (d Draining) Check() error {
 		problems = append(problems, fmt.Errorf("drain_pod_selector is not a label selector: %w", err))
 	}
 	if d.DrainTimeout <= 0 || d.FallbackTimeout <= 0 {
-		problems = append(problems, errors.New("drain_timeout and drain_fallback_timeout must be more than zero, since every wait is bounded"))
+		problems = append(problems, errors.New("drain_timeout and drain_fallback_timeout must be more than zero, since a drain may not wait forever"))
 	}
 	return errors.Join(problems...)
 }

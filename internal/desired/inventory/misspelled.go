@@ -41,7 +41,7 @@ func Judge(node string, slips []Slip, withdrawn []string) []plan.Finding {
 	for _, slip := range slips {
 		finding := plan.Finding{Check: plan.VariableCheck, Node: node, Message: fmt.Sprintf("%s is not read; did you mean %s?", slip.Typed, slip.Meant)}
 		if finding.Blocking = slices.Contains(withdrawn, slip.Meant); finding.Blocking {
-			finding.Message = fmt.Sprintf("%s was applied by an earlier run and is gone, so it would be undone, and the inventory has %s instead; correct the name, or delete %[2]s too", slip.Meant, slip.Typed)
+			finding.Message = fmt.Sprintf("%s looks like a misspelling of %s, which an earlier run applied and this one would undo; correct the name, or delete %[1]s to undo the setting", slip.Typed, slip.Meant)
 		}
 		if finding.Blocking || slip.Likely {
 			found = append(found, finding)

@@ -26,7 +26,7 @@ func TestASlipThatWouldUndoAVariableIsRefused(t *testing.T) {
 		found := Judge("cp2", overlay.Slips([]string{typed}), outcome.Withdrawn)
 		require.Len(t, found, 1, typed)
 		assert.True(t, found[0].Blocking, typed)
-		assert.Regexp(t, "^"+meant+" was applied .* has "+typed+" instead", found[0].Message)
+		assert.Regexp(t, "^"+typed+" looks like a misspelling of "+meant+", which an earlier run applied", found[0].Message)
 		assert.Empty(t, Judge("cp2", overlay.Slips([]string{"kube_something_else"}), outcome.Withdrawn), "deleting a variable is allowed")
 	}
 }

@@ -46,7 +46,7 @@ func (b *builder) patchFiles() (dir string, files map[Doc]any) {
 			fields, _ := item.(map[string]any)
 			target, kind := merge.Text(fields["target"]), cmp.Or(merge.Text(fields["type"]), patchTypes[0])
 			if !slices.Contains(patchTargets, target) || !slices.Contains(patchTypes, kind) || isBlank(fields["patch"]) {
-				b.fail(fmt.Errorf("%s[%d] needs a patch, a target among %s, and no type but %s", patchesVariable, i, strings.Join(patchTargets, ", "), strings.Join(patchTypes, ", ")))
+				b.fail(fmt.Errorf("%s[%d] needs a patch and a target, which is one of %s; its type, if set, is one of %s", patchesVariable, i, strings.Join(patchTargets, ", "), strings.Join(patchTypes, ", ")))
 			}
 			files[Doc(fmt.Sprintf("%s%s%d+%s.yaml", yamlPrefix, path.Join(dir, target), i, kind))] = fields["patch"]
 		}

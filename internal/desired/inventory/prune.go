@@ -31,7 +31,7 @@ func (b *builder) addPruning() {
 			switch spelled := p.path.String(); {
 			case b.decided(p) || b.site.Kubespray && (b.defaultAt(p) != nil || slices.Contains(installersFlags, flag)):
 				if slices.Contains(chosen, spelled) {
-					b.fail(fmt.Errorf("%s lists %s, which a variable or the installer sets", pruneVariable, spelled))
+					b.fail(fmt.Errorf("%s lists %s, which a variable or the installer sets; take it out of the list", pruneVariable, spelled))
 				}
 			case p.equals(sideFileFlags[encryption]):
 			case flag != gatesFlag || component == config.EtcdArgs || slices.Contains(chosen, spelled):

@@ -51,7 +51,7 @@ func (r *record) decode(name string, text []byte) error {
 		}
 	}
 	if err != nil || r.Format < 1 {
-		return fmt.Errorf("%s is damaged; remove it, which forgets what deleting a variable would undo", name)
+		return fmt.Errorf("%s is damaged; remove it, after which deleting a variable no longer brings back the value that it replaced", name)
 	}
 	r.Format = recordFormat
 	return nil

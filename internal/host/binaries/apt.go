@@ -93,7 +93,7 @@ func (a *apt) stage(ctx context.Context, program Program) error {
 			return a.publishFile(ctx, program.Name, path, nil)
 		}
 	}
-	return fmt.Errorf("the package %s has no program %s", spec, program.Name)
+	return fmt.Errorf("the package %s has no binary %s", spec, program.Name)
 }
 
 func (a *apt) refresh(ctx context.Context, programs ...Program) error {
@@ -150,7 +150,7 @@ func (a *apt) find(ctx context.Context, program Program) (string, error) {
 	if len(offered) > 0 {
 		message += ", only at " + strings.Join(slices.Compact(offered), ", ")
 	}
-	return "", fmt.Errorf("%s; a source's minor is changed only in a URL that ends like /v1.%d/deb/%s",
+	return "", fmt.Errorf("%s; check the version, and add a source for it unless yours has a URL that ends like /v1.%d/deb/%s",
 		message, a.source.Version.Minor(), strings.Join(append([]string{""}, a.refreshProblems...), "\n"))
 }
 

@@ -46,7 +46,7 @@ func (d downloader) checksum(ctx context.Context, f File, file *url.URL) (checks
 		return err
 	})
 	if errors.Is(err, statusError(http.StatusNotFound)) {
-		return nil, fmt.Errorf("the site lacks this version, or else its checksum: %w", err)
+		return nil, fmt.Errorf("the download site lacks this version or its checksum file: %w", err)
 	}
 	if err != nil {
 		return nil, err

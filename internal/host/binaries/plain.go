@@ -91,7 +91,7 @@ func (f plainFiles) stage(ctx context.Context, program Program) error {
 func (f plainFiles) stageLocal(ctx context.Context, name string, sum checksum) error {
 	paths := f.source.localPaths(f.source.File(name))
 	if len(paths) == 0 {
-		return errors.New("downloads are switched off and no local release directory is set")
+		return errors.New("skip_downloads is true, and local_release_dir is not set")
 	}
 	var rejected error
 	for _, path := range paths {
@@ -107,7 +107,7 @@ func (f plainFiles) stageLocal(ctx context.Context, name string, sum checksum) e
 	if rejected != nil {
 		return rejected
 	}
-	return fmt.Errorf("downloads are switched off and there is no file %s", strings.Join(paths, " or "))
+	return fmt.Errorf("skip_downloads is true, and there is no file %s", strings.Join(paths, " or "))
 }
 
 func (f plainFiles) install(ctx context.Context, programs []Program) error {

@@ -104,7 +104,7 @@ func expectVersion(ctx context.Context, name, path string, want version.Version)
 
 func checkName(name string) error {
 	if versionArgs[name] == nil {
-		return fmt.Errorf("unknown program %q", name)
+		return fmt.Errorf("unknown binary %q", name)
 	}
 	return nil
 }

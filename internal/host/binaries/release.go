@@ -85,7 +85,7 @@ func (r Release) fetch(ctx context.Context, path string) (err error) {
 		return nil
 	}
 	if r.Source.SkipDownloads {
-		return fmt.Errorf("downloads are switched off and there is no file %s with the right checksum", strings.Join(paths, " or "))
+		return fmt.Errorf("skip_downloads is true, and there is no file %s with the right checksum", strings.Join(paths, " or "))
 	}
 	if err := web.get(ctx, address, func(body io.Reader) error { return hostfs.WriteFrom(path, body, 0o600) }); err != nil {
 		return err

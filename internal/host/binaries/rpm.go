@@ -102,7 +102,7 @@ func findInCpio(archive *bufio.Reader, program string) (io.Reader, error) {
 		}
 		name := strings.TrimRight(string(rawName), "\x00")
 		if name == "TRAILER!!!" {
-			return nil, fmt.Errorf("the package has no program %s", program)
+			return nil, fmt.Errorf("the package has no binary %s", program)
 		}
 		if _, err := archive.Discard(padded(headerSize+len(rawName)) - headerSize); err != nil {
 			return nil, err

@@ -74,7 +74,7 @@ func (s System) Pending(ctx context.Context) (changes []config.Change, err error
 	slices.SortFunc(changes, func(a, b config.Change) int { return strings.Compare(a.Path, b.Path) })
 	for _, change := range changes {
 		if slices.Contains(s.Held, change.Path) {
-			return nil, fmt.Errorf("upgrading the other packages would change %s, which must stay", change)
+			return nil, fmt.Errorf("upgrading the other packages would change %s, which system_upgrade must leave alone; hold the package that depends on it", change)
 		}
 	}
 	return changes, err
@@ -95,7 +95,7 @@ func (s System) Upgrade(ctx context.Context) error {
 	}
 	left, err := s.Pending(ctx)
 	if i := slices.IndexFunc(left, func(change config.Change) bool { return change.After != "" }); i >= 0 {
-		return fmt.Errorf("the package manager has left %s", left[i])
+		return fmt.Errorf("the package manager ended without upgrading %s", left[i])
 	}
 	return err
 }

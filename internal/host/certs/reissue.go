@@ -139,7 +139,7 @@ func (d *Draft) AwaitServed(ctx context.Context, endpoint string, limit time.Dur
 		}
 		defer connection.Close()
 		if !connection.(*tls.Conn).ConnectionState().PeerCertificates[0].Equal(want) {
-			return errors.New("it still serves the earlier one")
+			return errors.New("it still serves the earlier certificate")
 		}
 		return nil
 	})

@@ -44,7 +44,7 @@ func (r *Runtime) Pull(ctx context.Context, images []string, logins Logins) (pul
 
 // pull tries first with no login, since the runtime may have its own.
 func (r *Runtime) pull(ctx context.Context, image string, logins Logins) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, pullTimeout, errors.New("no success in "+pullTimeout.String()))
+	ctx, cancel := context.WithTimeoutCause(ctx, pullTimeout, errors.New("the pull did not finish in "+pullTimeout.String()))
 	defer cancel()
 	failure := r.pullAs(ctx, image, nil)
 	if failure == nil {
@@ -62,7 +62,7 @@ func (r *Runtime) pull(ctx context.Context, image string, logins Logins) error {
 		}
 	}
 	if loginRefused.MatchString(failure.Error()) {
-		failure = fmt.Errorf("%w (the name is wrong, or the kubelet has no valid login for it: %d tried)", failure, len(found))
+		failure = fmt.Errorf("%w (the image's name is wrong, or the kubelet has no valid login for it: %d tried)", failure, len(found))
 	}
 	return errors.Join(context.Cause(ctx), failure, trouble)
 }

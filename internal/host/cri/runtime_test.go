@@ -109,5 +109,5 @@ func TestPullWithLogins(t *testing.T) {
 	assert.Empty(t, pulled)
 	assert.Equal(t, []string{place + "coredns:new"}, left)
 	_, _, err = pull("registry.example/mistyped/coredns:new")
-	assert.ErrorContains(t, err, "the name is wrong")
+	assert.ErrorContains(t, err, "the image's name is wrong")
 }

@@ -81,7 +81,7 @@ func (u Unit) splice(home, variable string, start, end int, part string) (Unit, 
 			return edited, nil
 		}
 	}
-	return u, fmt.Errorf("the unit itself sets $%s, and no EnvironmentFile can take that over", variable)
+	return u, fmt.Errorf("the unit itself sets $%s, and no EnvironmentFile can override it; move the setting into an EnvironmentFile of the unit", variable)
 }
 
 func (u Unit) others(file int, variable string) []string {

@@ -76,7 +76,7 @@ func readDocument(path string) (Document, error) {
 		tree, err = inventory.ParseLeniently(text)
 	}
 	if _, isMap := tree.(map[string]any); err == nil && !isMap {
-		err = errors.New("it is empty, or no mapping")
+		err = errors.New("it is empty, or not a YAML mapping")
 	}
 	if err != nil {
 		return Document{}, fmt.Errorf("the kubelet's configuration %s: %w", path, err)
@@ -212,7 +212,7 @@ func (s Sources) put(path merge.Path, value any) (Sources, error) {
 		}
 	}
 	if !merge.Same(path.Get(s.Merged()), value) {
-		return s, fmt.Errorf("a file in %s erases %s; take that out", s.Last("config-dir"), path)
+		return s, fmt.Errorf("a drop-in in %s erases %s; remove that setting from the drop-in", s.Last("config-dir"), path)
 	}
 	return s, nil
 }

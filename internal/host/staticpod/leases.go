@@ -23,7 +23,7 @@ func heldBy(l kube.Lease, hostname string) bool {
 
 func (p *Pods) readLease(ctx context.Context, apiServer *Manifest, component string) (lease kube.Lease, local *kube.Client, err error) {
 	if p.Credentials == nil || apiServer == nil {
-		return lease, nil, errors.New("there is no way to the API")
+		return lease, nil, errors.New("the API cannot be reached")
 	}
 	if local, err = p.Credentials.At(apiServer.Endpoint()); err == nil {
 		err = local.Get(ctx, kube.Leases(metav1.NamespaceSystem)+"/"+component, &lease)
@@ -51,7 +51,7 @@ func (p *Pods) awaitRenewal(ctx context.Context, apiServer *Manifest, component 
 	_ = await.Every(ctx, localInterval, renewalLimit, component+" to renew its lease", func(ctx context.Context) error {
 		lease, _, err := p.readLease(ctx, apiServer, component)
 		if err == nil && heldBy(lease, hostname) && lease.Spec.Renewed.Time.Before(since) {
-			err = errors.New("it has not")
+			err = errors.New("its Lease is unchanged")
 		}
 		return err
 	})

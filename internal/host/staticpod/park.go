@@ -107,7 +107,7 @@ func (p *Pods) awaitStop(ctx context.Context, m *Manifest) error {
 			return err
 		}
 		if slices.ContainsFunc(starts, isRunning) && p.answers(ctx, m) == nil {
-			return errors.New("it still serves; see `journalctl -u kubelet`")
+			return errors.New("it is still running; see `journalctl -u kubelet`")
 		}
 		return nil
 	})
@@ -124,12 +124,12 @@ func (p *Pods) awaitCleared(ctx context.Context) {
 		return
 	}
 	lastSeen := time.Now()
-	_ = await.Every(ctx, localInterval, clearingLimit, "the kubelet to clear away the outgoing pods", func(context.Context) error {
+	_ = await.Every(ctx, localInterval, clearingLimit, "the kubelet to clean up the stopped pods", func(context.Context) error {
 		if slices.ContainsFunc(p.leaving, func(dir string) bool { return hostfs.IsRegular(dir + "/etc-hosts") }) {
 			lastSeen = time.Now()
 		}
 		if time.Since(lastSeen) < clearingLag {
-			return errors.New("one is left")
+			return errors.New("a pod's directory is left")
 		}
 		return nil
 	})

@@ -141,7 +141,7 @@ func (p *Pods) ready(ctx context.Context, m *Manifest, starts []cri.Container, e
 		return errors.New("the kubelet has not started it; see `journalctl -u kubelet`")
 	}
 	if len(running) > 1 || earlier[running[0].ID] {
-		return errors.New("the outgoing process is still running")
+		return errors.New("the earlier process is still running")
 	}
 	mismatch, err := p.mismatch(ctx, m, running[0])
 	if err != nil {

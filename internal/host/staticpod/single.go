@@ -48,7 +48,7 @@ func (p *Pods) Replace(ctx context.Context, path string, next *Manifest) error {
 	if err != nil {
 		return fmt.Errorf("%w\nPutting the earlier manifest back failed too (a copy is in %s): %w", failure, p.BackupDir, err)
 	}
-	return fmt.Errorf("%w\n%s is as it was", failure, path)
+	return fmt.Errorf("%w\nThe change to the manifest %s is undone", failure, path)
 }
 
 func (p *Pods) startFrom(ctx context.Context, path string, present, next *Manifest) error {
