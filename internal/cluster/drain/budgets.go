@@ -18,7 +18,7 @@ import (
 // Budget is a disruption budget.
 type Budget struct {
 	Namespace, Name string
-	// Expected is how many pods it covers, and Spare how many of those may be away at once.
+	// Expected is how many pods it covers, and Spare how many of those may be unavailable at once.
 	Expected, Spare int
 	// Lifted is true when an operator has made it, which may give way once a node is cordoned.
 	Lifted bool

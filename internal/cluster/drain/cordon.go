@@ -48,7 +48,7 @@ func (n Node) Cordon(ctx context.Context, takeOver bool) (Change, error) {
 	})
 }
 
-// Uncordon lifts our cordon and removes the mark, stale or not, in one write.
+// Uncordon lifts our cordon and removes its annotation, stale or not, in one write.
 func (n Node) Uncordon(ctx context.Context) (Change, error) {
 	return n.update(ctx, func(now State) State { return State{Cordoned: now.Cordoned && !now.Ours} })
 }
@@ -106,7 +106,7 @@ func (n Node) write(ctx context.Context, node *corev1.Node, want State) error {
 	var annotation any
 	spec := map[string]any{"unschedulable": nil}
 	if want.Marked {
-		encoded, err := json.Marshal(mark{Version: markVersion, Time: time.Now().UTC().Truncate(time.Second), TakenOver: node.Spec.Unschedulable})
+		encoded, err := json.Marshal(cordonRecord{Version: cordonRecordVersion, Time: time.Now().UTC().Truncate(time.Second), TakenOver: node.Spec.Unschedulable})
 		if err != nil {
 			return err
 		}
@@ -156,8 +156,8 @@ func (n Node) readOnce(ctx context.Context) (*corev1.Node, error) {
 }
 
 func stateOf(node *corev1.Node) State {
-	_, marked := node.Annotations[CordonAnnotation]
-	return State{Cordoned: node.Spec.Unschedulable, Marked: marked, Ours: CordonedByUs(node)}
+	_, annotated := node.Annotations[CordonAnnotation]
+	return State{Cordoned: node.Spec.Unschedulable, Marked: annotated, Ours: CordonedByUs(node)}
 }
 
 // NodeReady reports whether a node is.

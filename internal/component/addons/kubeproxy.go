@@ -21,10 +21,10 @@ const (
 	proxyPath  = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy"
 	podsPath   = "/api/v1/namespaces/kube-system/pods"
 	proxyLabel = "k8s-app=kube-proxy"
-	// restartMark is on the DaemonSet from before its ConfigMap changes until its rollout starts,
+	// restartAnnotation is on the DaemonSet from before its ConfigMap changes until its rollout starts,
 	// so that a run which dies in between is not taken for finished.
-	restartMark      = "kuberefit.io/restart-pending"
-	restartMarkValue = `{"version":1}`
+	restartAnnotation = "kuberefit.io/restart-pending"
+	restartPending    = `{"version":1}`
 )
 
 // observeProxy also returns the settings to store, when they differ.
@@ -38,7 +38,7 @@ func (m *Manager) observeProxy(ctx context.Context) (*plan.Addon, *config.Docume
 		m.Warn("kubeadm does not manage kube-proxy, so it is left as it is")
 		return nil, nil, nil
 	}
-	addon := &plan.Addon{Name: KubeProxy, RollingOut: live.Annotations[strategyMark] != ""}
+	addon := &plan.Addon{Name: KubeProxy, RollingOut: live.Annotations[strategyAnnotation] != ""}
 	wanted, err := m.wantedImage(ctx, KubeProxy)
 	if err == nil && !addon.RollingOut && !proxyProgress(&live, 0, 0).settled {
 		var dead []string
@@ -51,7 +51,7 @@ func (m *Manager) observeProxy(ctx context.Context) (*plan.Addon, *config.Docume
 	if wanted != present {
 		addon.Image, addon.Changes = wanted, []config.Change{{Path: "image", Before: present, After: wanted}}
 	}
-	if live.Annotations[restartMark] != "" {
+	if live.Annotations[restartAnnotation] != "" {
 		addon.Changes = append(addon.Changes, config.Change{Path: "pods", Before: "older than their settings", After: "restarted"})
 	}
 	settings, changes, err := m.proxySettings(ctx)

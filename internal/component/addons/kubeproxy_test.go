@@ -54,7 +54,7 @@ func TestKubeProxyIsRestartedOnceForEachKindOfChange(t *testing.T) {
 			m, _ := withProxy(t, c.image)
 			m.Proxy = parsed(t, proxyHeader+"hostnameOverride: cp2\nmode: "+c.mode)[0]
 			if c.interrupted { // The settings are stored and the rollout has not begun.
-				require.NoError(t, (&proxyRollout{Manager: m}).patch(t.Context(), map[string]any{restartMark: restartMarkValue}, nil))
+				require.NoError(t, (&proxyRollout{Manager: m}).patch(t.Context(), map[string]any{restartAnnotation: restartPending}, nil))
 			}
 			addon, err := m.ObserveOne(t.Context(), KubeProxy)
 			require.NoError(t, err)
@@ -63,7 +63,7 @@ func TestKubeProxyIsRestartedOnceForEachKindOfChange(t *testing.T) {
 			require.NoError(t, m.Update(t.Context(), KubeProxy))
 			live, settings := liveProxy(t, m)
 			assert.EqualValues(t, 1+len(c.changes), live.Generation)
-			assert.NotContains(t, live.Annotations, restartMark)
+			assert.NotContains(t, live.Annotations, restartAnnotation)
 			assert.Equal(t, []string{newProxy, "own"}, []string{imageOf(live.Spec.Template.Spec, KubeProxy), imageOf(live.Spec.Template.Spec, "sidecar")})
 			assert.Equal(t, []string{c.mode, "cp1"}, []string{settings.Text("mode"), settings.Text("hostnameOverride")})
 		})
@@ -94,8 +94,8 @@ func TestACrashingKubeProxyIsTakenBack(t *testing.T) {
 	live, settings := liveProxy(t, m)
 	assert.Equal(t, oldProxy, imageOf(live.Spec.Template.Spec, KubeProxy))
 	assert.Equal(t, "iptables", settings.Text("mode"))
-	assert.NotContains(t, live.Annotations, restartMark)
-	assert.NotContains(t, live.Annotations, strategyMark)
+	assert.NotContains(t, live.Annotations, restartAnnotation)
+	assert.NotContains(t, live.Annotations, strategyAnnotation)
 	assert.Equal(t, appsv1.RollingUpdateDaemonSetStrategyType, live.Spec.UpdateStrategy.Type)
 }
 

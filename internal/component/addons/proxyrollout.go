@@ -23,15 +23,15 @@ import (
 )
 
 const (
-	// strategyMark holds the DaemonSet's own update strategy while a rollout has put another in its place.
-	strategyMark        = "kuberefit.io/update-strategy"
+	// strategyAnnotation holds the DaemonSet's own update strategy while a rollout has put another in its place.
+	strategyAnnotation  = "kuberefit.io/update-strategy"
 	strategyFormat      = 1
 	restartedAnnotation = "kubectl.kubernetes.io/restartedAt"
 	// A rollout that has not moved for this long looks for nodes that have died.
 	stallTime = 3 * time.Second
 )
 
-// savedStrategy is the mark's value. It is a stored format.
+// savedStrategy is that annotation's value. It is a stored format.
 type savedStrategy struct {
 	Format   int                            `json:"version"`
 	Strategy appsv1.DaemonSetUpdateStrategy `json:"strategy"`
@@ -53,9 +53,9 @@ func (m *Manager) newRollout(ctx context.Context) (r *proxyRollout, err error) {
 		return nil, err
 	}
 	r = &proxyRollout{Manager: m, own: savedStrategy{strategyFormat, live.Spec.UpdateStrategy}, earlier: live.Spec.Template}
-	if text := live.Annotations[strategyMark]; text != "" {
+	if text := live.Annotations[strategyAnnotation]; text != "" {
 		if r.own = (savedStrategy{}); json.Unmarshal([]byte(text), &r.own) != nil || r.own.Format != strategyFormat {
-			return nil, fmt.Errorf("kube-proxy's annotation %s is damaged or from a newer kuberefit; use that release, or correct the annotation", strategyMark)
+			return nil, fmt.Errorf("kube-proxy's annotation %s is damaged or from a newer kuberefit; use that release, or correct the annotation", strategyAnnotation)
 		}
 	}
 	r.dead, r.broken, err = m.proxyOutages(ctx)
@@ -111,14 +111,14 @@ func withImage(image string) map[string]any {
 
 func (r *proxyRollout) run(ctx context.Context, settings *config.Document, template map[string]any, gate *health.Gate) error {
 	if settings != nil {
-		if err := r.patch(ctx, map[string]any{restartMark: restartMarkValue}, nil); err != nil {
+		if err := r.patch(ctx, map[string]any{restartAnnotation: restartPending}, nil); err != nil {
 			return err
 		}
 		if err := cluster.ProxyConfig.Write(ctx, r.Client, settings); err != nil {
 			return err
 		}
 	}
-	marks, spec := map[string]any{restartMark: nil}, map[string]any{}
+	annotations, spec := map[string]any{restartAnnotation: nil}, map[string]any{}
 	if template != nil {
 		spec["template"] = template
 	}
@@ -126,9 +126,9 @@ func (r *proxyRollout) run(ctx context.Context, settings *config.Document, templ
 	steers := r.Timeout > 0 && r.own.Strategy.RollingUpdate != nil
 	if steers {
 		saved, _ := json.Marshal(r.own) // It came from JSON.
-		marks[strategyMark], spec["updateStrategy"] = string(saved), map[string]any{"type": appsv1.OnDeleteDaemonSetStrategyType, "rollingUpdate": nil}
+		annotations[strategyAnnotation], spec["updateStrategy"] = string(saved), map[string]any{"type": appsv1.OnDeleteDaemonSetStrategyType, "rollingUpdate": nil}
 	}
-	if err := r.patch(ctx, marks, spec); err != nil || !steers {
+	if err := r.patch(ctx, annotations, spec); err != nil || !steers {
 		return err
 	}
 	if err := r.replaceFirst(ctx, gate); err != nil {
@@ -137,11 +137,11 @@ func (r *proxyRollout) run(ctx context.Context, settings *config.Document, templ
 	if err := r.replaceRest(ctx); err != nil {
 		return err
 	}
-	return r.patch(ctx, map[string]any{strategyMark: nil}, map[string]any{"updateStrategy": r.own.Strategy})
+	return r.patch(ctx, map[string]any{strategyAnnotation: nil}, map[string]any{"updateStrategy": r.own.Strategy})
 }
 
-func (r *proxyRollout) patch(ctx context.Context, marks, spec map[string]any) error {
-	patch := map[string]any{"metadata": map[string]any{"annotations": marks}}
+func (r *proxyRollout) patch(ctx context.Context, annotations, spec map[string]any) error {
+	patch := map[string]any{"metadata": map[string]any{"annotations": annotations}}
 	if spec != nil {
 		patch["spec"] = spec
 	}
@@ -181,7 +181,7 @@ func (r *proxyRollout) replaceFirst(ctx context.Context, gate *health.Gate) erro
 	return nil
 }
 
-// replaceRest allows one more pod to be away for each that will not come back, which would otherwise stall the rollout.
+// replaceRest allows one more pod to be unavailable for each that will not come back, which would otherwise stall the rollout.
 func (r *proxyRollout) replaceRest(ctx context.Context) error {
 	excused, last, moved := -1, progress{}, time.Now()
 	return r.awaitRollout(ctx, KubeProxy, func(ctx context.Context) (progress, error) {

@@ -26,7 +26,7 @@ type Marks struct {
 
 func nodeRows() []row {
 	return []row{
-		rule(addMarks, "The Node's labels and taints. Those that something else set stay.", "node_labels", "node_taints").onEveryNode(),
+		rule(addLabelsAndTaints, "The Node's labels and taints. Those that something else set stay.", "node_labels", "node_taints").onEveryNode(),
 		read("The label and the taint `nvidia.com/gpu`.", "nvidia_accelerator_enabled", "nvidia_gpu_nodes"),
 		read("Ansible's own. A control-plane node has the control-plane taint unless it is also in `kube_node`.", "group_names", "inventory_hostname"),
 	}
@@ -34,31 +34,31 @@ func nodeRows() []row {
 
 func (b *builder) inGroup(name string) bool { return slices.Contains(b.texts("group_names"), name) }
 
-func addMarks(b *builder) {
-	marks := Marks{Labels: map[string]string{}, Respelled: map[string]string{}}
+func addLabelsAndTaints(b *builder) {
+	wanted := Marks{Labels: map[string]string{}, Respelled: map[string]string{}}
 	if b.isOn("nvidia_accelerator_enabled") && slices.Contains(b.texts("nvidia_gpu_nodes"), b.text("inventory_hostname")) {
-		marks.Labels["nvidia.com/gpu"], marks.Taints = "true", []string{"nvidia.com/gpu=:NoSchedule"}
+		wanted.Labels["nvidia.com/gpu"], wanted.Taints = "true", []string{"nvidia.com/gpu=:NoSchedule"}
 	}
 	labels := b.mapping("node_labels")
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		marks.Labels[key] = merge.Text(labels[key])
-		if python := inPython(labels[key]); python != marks.Labels[key] {
-			if marks.Respelled[key] = python; b.site.Kubespray {
-				marks.Labels[key], marks.Respelled[key] = python, marks.Labels[key]
+		wanted.Labels[key] = merge.Text(labels[key])
+		if python := inPython(labels[key]); python != wanted.Labels[key] {
+			if wanted.Respelled[key] = python; b.site.Kubespray {
+				wanted.Labels[key], wanted.Respelled[key] = python, wanted.Labels[key]
 			}
 		}
-		if problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(marks.Labels[key])...); len(problems) > 0 {
-			b.fail(fmt.Errorf("node_labels has %s=%s: %s", key, marks.Labels[key], problems[0]))
+		if problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(wanted.Labels[key])...); len(problems) > 0 {
+			b.fail(fmt.Errorf("node_labels has %s=%s: %s", key, wanted.Labels[key], problems[0]))
 		}
 	}
-	marks.Taints = append(marks.Taints, b.texts("node_taints")...)
+	wanted.Taints = append(wanted.Taints, b.texts("node_taints")...)
 	if b.site.Address != "" && b.isSet("group_names") {
-		marks.ControlPlaneTaint = new(!b.inGroup("kube_node"))
+		wanted.ControlPlaneTaint = new(!b.inGroup("kube_node"))
 	}
-	if _, err := marks.Request(); err != nil {
+	if _, err := wanted.Request(); err != nil {
 		b.fail(fmt.Errorf("node_taints: %w", err))
 	}
-	b.outcome.Marks = marks
+	b.outcome.Marks = wanted
 }
 
 // inPython spells a value as Kubespray's templates do.

@@ -18,21 +18,21 @@ type Identity struct {
 }
 
 const (
-	addressMark = "<address>"
-	nameMark    = "<name>"
+	addressPlaceholder = "<address>"
+	namePlaceholder    = "<name>"
 )
 
-// Mask replaces the host's address and names in a value with marks, so that hosts' values can be compared.
+// Mask replaces the host's address and names in a value with placeholders, so that hosts' values can be compared.
 func (id Identity) Mask(value string) string {
-	mask := func(word, around, mark string) {
+	mask := func(word, around, placeholder string) {
 		if word != "" {
 			pattern := regexp.MustCompile(`(^|[^` + around + `])` + regexp.QuoteMeta(word) + `($|[^` + around + `])`)
-			value = pattern.ReplaceAllString(value, "${1}"+mark+"${2}")
+			value = pattern.ReplaceAllString(value, "${1}"+placeholder+"${2}")
 		}
 	}
-	mask(id.Address, `\w.`, addressMark)
+	mask(id.Address, `\w.`, addressPlaceholder)
 	for _, name := range id.Names {
-		mask(name, `\w`, nameMark)
+		mask(name, `\w`, namePlaceholder)
 	}
 	return value
 }
@@ -40,7 +40,7 @@ func (id Identity) Mask(value string) string {
 // SameButForHost reports whether own is this host's value and other is the same for some host.
 func (id Identity) SameButForHost(own, other string) bool {
 	masked := id.Mask(own)
-	pattern := strings.NewReplacer(addressMark, `([0-9a-fA-F:.]+)`, nameMark, `[\w.-]+`).Replace(regexp.QuoteMeta(masked))
+	pattern := strings.NewReplacer(addressPlaceholder, `([0-9a-fA-F:.]+)`, namePlaceholder, `[\w.-]+`).Replace(regexp.QuoteMeta(masked))
 	match := regexp.MustCompile("^" + pattern + "$").FindStringSubmatch(other)
 	return masked != own && match != nil && !slices.ContainsFunc(match[1:], func(text string) bool {
 		address, err := netip.ParseAddr(text)

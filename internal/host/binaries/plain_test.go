@@ -168,7 +168,7 @@ func TestStageRefusesAndKeepsNothing(t *testing.T) {
 	}{
 		"checksum mismatch":                    {release(newKubelet + "touch " + ran), sha256Of(newKubelet)},
 		"reports version v1.34.2, not v1.34.3": {release(fakeProgram("kubelet", "1.34.2")), ""},
-		"the download site lacks this version":          {map[string]string{kubeletPath: newKubelet}, ""},
+		"the download site lacks this version": {map[string]string{kubeletPath: newKubelet}, ""},
 		"does not hold a checksum":             {map[string]string{kubeletPath + ".sha256": "<html>"}, ""},
 		"kubelet: the server answered 404":     {nil, sha256Of(newKubelet)},
 		"the checksum is neither":              {release(newKubelet), "sha512:" + sha256Of(newKubelet)},
@@ -192,8 +192,8 @@ func TestStageRejectsBadSettings(t *testing.T) {
 		"no Kubernetes version":         func(s *Source, _ *Program, _ string) { s.Version = version.Version{} },
 		"dl_k8s_io_url is not a valid":  func(s *Source, _ *Program, _ string) { s.BaseURL = "http://127.0.0.1:1/hunter2@127.0.0.1" },
 		"http_proxy is not a valid URL": func(s *Source, _ *Program, _ string) { s.Proxy.HTTP = "http://user:hunter2#@127.0.0.1" },
-		"local_release_dir is not set":    func(s *Source, _ *Program, _ string) { s.SkipDownloads = true },
-		"unknown binary":               func(_ *Source, p *Program, _ string) { p.Name = "../kubelet" },
+		"local_release_dir is not set":  func(s *Source, _ *Program, _ string) { s.SkipDownloads = true },
+		"unknown binary":                func(_ *Source, p *Program, _ string) { p.Name = "../kubelet" },
 		"unknown package manager":       func(_ *Source, p *Program, _ string) { p.Manager, p.Package = "apk", "kubelet" },
 		"is shared":                     func(_ *Source, _ *Program, dir string) { require.NoError(t, os.Chmod(dir, 0o777|fs.ModeSticky)) },
 	} {

@@ -30,7 +30,7 @@ func TestAReleaseIsVerifiedUnpackedAndInstalled(t *testing.T) {
 		"checksum mismatch":                  func(r *Release) { r.File.Checksum = sha256Of("other") },
 		"check the version and github_url":   func(r *Release) { r.File.Sums = "" },
 		"reports version v3.6.5, not v3.6.6": func(r *Release) { r.Source.Version = version.MustParse("3.6.6") },
-		"skip_downloads is true":         func(r *Release) { r.Source.SkipDownloads = true },
+		"skip_downloads is true":             func(r *Release) { r.Source.SkipDownloads = true },
 	} {
 		bad, dir := good, t.TempDir()
 		spoil(&bad)

@@ -12,19 +12,19 @@ const restartLag = 2 * time.Second
 // awaitBystanders waits for the controllers that were not restarted with their API server. One that held a lease
 // exits when it has been unable to renew it, which it may only find out now.
 func (p *Pods) awaitBystanders(ctx context.Context, present Set, restarted []string) error {
-	var bystanders []string
+	var untouched []string
 	for _, component := range []string{ControllerManager, Scheduler} {
 		if slices.Contains(restarted, APIServer) && !slices.Contains(restarted, component) && present[component] != nil {
-			bystanders = append(bystanders, component)
+			untouched = append(untouched, component)
 		}
 	}
-	_ = concurrently(bystanders, func(component string) error {
+	_ = concurrently(untouched, func(component string) error {
 		p.awaitRenewal(ctx, present[APIServer], component, p.apiServerStarted)
 		return nil
 	})
 	// The kubelet's back-off doubles with each exit, up to five minutes. A new pod has none.
 	held, others := Set{}, []*Manifest(nil)
-	for _, component := range bystanders {
+	for _, component := range untouched {
 		if m := present[component]; p.heldBack(ctx, m) {
 			held[component] = m
 		} else {

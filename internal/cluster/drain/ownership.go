@@ -11,10 +11,10 @@ import (
 // CordonAnnotation marks a cordon as ours, so that any later run can tell it from an operator's.
 const CordonAnnotation = "kuberefit.io/cordon"
 
-const markVersion = 1
+const cordonRecordVersion = 1
 
-// mark is the value of [CordonAnnotation].
-type mark struct {
+// cordonRecord is the value of [CordonAnnotation].
+type cordonRecord struct {
 	// Version is that of this format.
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
@@ -22,19 +22,19 @@ type mark struct {
 	TakenOver bool `json:"takenOver,omitempty"`
 }
 
-// CordonedByUs reports whether a node is cordoned and the cordon is ours to lift. A mark outlives
+// CordonedByUs reports whether a node is cordoned and the cordon is ours to lift. The annotation outlives
 // "kubectl uncordon", so it does not count once someone else has cordoned the node anew.
 func CordonedByUs(node *corev1.Node) bool {
-	value, marked := node.Annotations[CordonAnnotation]
-	if !marked || !node.Spec.Unschedulable {
+	value, annotated := node.Annotations[CordonAnnotation]
+	if !annotated || !node.Spec.Unschedulable {
 		return false
 	}
-	var decoded mark
-	return json.Unmarshal([]byte(value), &decoded) == nil && decoded.TakenOver || !cordonedApartFromMark(node)
+	var decoded cordonRecord
+	return json.Unmarshal([]byte(value), &decoded) == nil && decoded.TakenOver || !cordonedApartFromAnnotation(node)
 }
 
-// cordonedApartFromMark asks the API server's record of who wrote which field.
-func cordonedApartFromMark(node *corev1.Node) bool {
+// cordonedApartFromAnnotation asks the API server's record of who wrote which field.
+func cordonedApartFromAnnotation(node *corev1.Node) bool {
 	apart := false
 	for _, entry := range node.ManagedFields {
 		var fields map[string]any
@@ -42,8 +42,8 @@ func cordonedApartFromMark(node *corev1.Node) bool {
 			continue
 		}
 		_, wroteCordon, _ := unstructured.NestedFieldNoCopy(fields, "f:spec", "f:unschedulable")
-		_, wroteMark, _ := unstructured.NestedFieldNoCopy(fields, "f:metadata", "f:annotations", "f:"+CordonAnnotation)
-		if wroteCordon && wroteMark {
+		_, wroteAnnotation, _ := unstructured.NestedFieldNoCopy(fields, "f:metadata", "f:annotations", "f:"+CordonAnnotation)
+		if wroteCordon && wroteAnnotation {
 			return false
 		}
 		apart = apart || wroteCordon

@@ -41,7 +41,7 @@ type Request struct {
 	inventory.Marks
 	SkipLabels bool `json:"skip_labels,omitempty"`
 	SkipTaints bool `json:"skip_taints,omitempty"`
-	// Pending says that the node's drain is still to come.
+	// Pending says that the run will drain the node.
 	Pending bool `json:"pending,omitempty"`
 }
 
@@ -89,15 +89,15 @@ func Compare(node *corev1.Node, request Request) (Update, error) {
 }
 
 // compareLabels returns the labels to patch; nil removes one.
-func (u *Update) compareLabels(present map[string]string, marks inventory.Marks, owned *record) map[string]*string {
+func (u *Update) compareLabels(present map[string]string, asked inventory.Marks, owned *record) map[string]*string {
 	wanted, earlier := map[string]*string{}, owned.Labels
-	if owned.Labels = map[string]*string{}; marks.Incomplete {
+	if owned.Labels = map[string]*string{}; asked.Incomplete {
 		maps.Copy(owned.Labels, earlier)
 	} else {
 		maps.Copy(wanted, earlier)
 	}
-	for key, value := range marks.Labels {
-		other, respelled := marks.Respelled[key]
+	for key, value := range asked.Labels {
+		other, respelled := asked.Respelled[key]
 		if was, exists := present[key]; exists && respelled && was == other {
 			value = was
 		}
@@ -122,7 +122,7 @@ func (u *Update) compareLabels(present map[string]string, marks inventory.Marks,
 	return wanted
 }
 
-func (u *Update) compareTaints(present []corev1.Taint, marks inventory.Marks, owned *record) ([]corev1.Taint, error) {
+func (u *Update) compareTaints(present []corev1.Taint, asked inventory.Marks, owned *record) ([]corev1.Taint, error) {
 	before := taint.State{Taints: present}
 	for _, spec := range owned.Taints {
 		edit, err := taint.Parse(spec)
@@ -131,7 +131,7 @@ func (u *Update) compareTaints(present []corev1.Taint, marks inventory.Marks, ow
 		}
 		before.Owned = append(before.Owned, corev1.Taint{Key: edit.Key, Value: edit.Value, Effect: edit.Effect})
 	}
-	request, err := marks.Request()
+	request, err := asked.Request()
 	if err != nil {
 		return nil, err
 	}
