@@ -120,7 +120,7 @@ func (o *kubeadmUpgradeOptions) upgrade(ctx context.Context, call *module.Call, 
 	if err := version.CheckUpgrade(n.StoredVersion, target); err != nil {
 		return nil, err
 	}
-	if err := n.UseKubeadm(ctx, n.Host.Program("kubeadm").Path); err != nil {
+	if err := n.UseKubeadm(ctx, n.Host.Binary("kubeadm").Path); err != nil {
 		return nil, err
 	}
 	if n.Tool.Version.Minor() != target.Minor() {

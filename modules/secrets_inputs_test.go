@@ -176,7 +176,7 @@ func requireNoMarker(t *testing.T, input string, outputs ...any) {
 	}
 }
 
-// variantsOf returns an input as it is, then with the best-known slips, then with one or two at random.
+// variantsOf returns an input as it is, then with the best-known typos, then with one or two at random.
 func variantsOf(input string, count int) []string {
 	random := rand.New(rand.NewPCG(11, uint64(len(input))))
 	_, again, _ := strings.Cut(input, "\n")

@@ -165,7 +165,7 @@ func stageOnly(ctx context.Context, call *module.Call) (module.Result, error) {
 		return module.Result{}, err
 	}
 	dir := options.Settings.LocalReleaseDir
-	_, _, err := binaries.Stage(ctx, dir, options.Settings.Source(version.MustParse("1.34.3")), binaries.Program{Name: "kubeadm", Path: dir + "/installed"})
+	_, _, err := binaries.Stage(ctx, dir, options.Settings.Source(version.MustParse("1.34.3")), binaries.Binary{Name: "kubeadm", Path: dir + "/installed"})
 	return module.Result{}, err
 }
 
@@ -202,7 +202,7 @@ func TestEndlessFilesAreRefused(t *testing.T) {
 
 func TestKubeadmShowsNoSecret(t *testing.T) {
 	kubetest.NeedRoot(t, "")
-	dir, binDir := t.TempDir(), filepath.Dir(kubetest.Program(t, "kubeadm", "1.34.3"))
+	dir, binDir := t.TempDir(), filepath.Dir(kubetest.Binary(t, "kubeadm", "1.34.3"))
 	patches := t.TempDir()
 	t.Setenv("KUBEADM_INIT_DRYRUN_DIR", t.TempDir())
 	// The dry run is kubeadm's own, so that its output comes back.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 	"github.com/kuberefit/kuberefit/pkg/version"
@@ -26,7 +26,7 @@ var components = map[plan.Pass]func(*opened) Component{
 	plan.RepairPass:       func(o *opened) Component { return repair{o} },
 	plan.StagePass:        func(o *opened) Component { return stage{o} },
 	plan.ProtectPass:      func(o *opened) Component { return snapshot{o} },
-	plan.NodesPass:        func(o *opened) Component { return marks{o} },
+	plan.NodesPass:        func(o *opened) Component { return labelsAndTaints{o} },
 	plan.KernelPass:       func(o *opened) Component { return kernelOf{o} },
 	plan.EtcdPass:         func(o *opened) Component { return &controlPlane{opened: o} },
 	plan.SwitchPass:       func(o *opened) Component { return &controlPlane{opened: o} },
@@ -58,8 +58,8 @@ type Work struct {
 	CordonOnly bool `json:"cordon_only,omitempty"`
 	// Skip has the passes that the tags leave out.
 	Skip []plan.Pass `json:"skip,omitempty"`
-	// Marks holds what each Node should have, for the nodes pass.
-	Marks map[string]nodemarks.Request `json:"marks,omitempty"`
+	// LabelsAndTaints holds what each Node should have, for the nodes pass.
+	LabelsAndTaints map[string]labelsandtaints.Request `json:"marks,omitempty"`
 	// Record stores which settings the variables own, and Prune removes old backups. They go with the stage pass.
 	Record bool `json:"record,omitempty"`
 	Prune  bool `json:"prune,omitempty"`

@@ -13,7 +13,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
 	"github.com/kuberefit/kuberefit/internal/component/backup"
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/component/rewrite"
 	"github.com/kuberefit/kuberefit/internal/host/binaries"
 	"github.com/kuberefit/kuberefit/internal/host/node"
@@ -65,7 +65,7 @@ func (s stage) fetch(ctx context.Context, images []string) error {
 	for _, wants := range s.Desired.Via {
 		route = append(route, wants.Version)
 	}
-	for _, stop := range plan.KubeletStops(s.machine.Host.Program("kubelet").Version, append(route, s.Target)) {
+	for _, stop := range plan.KubeletStops(s.machine.Host.Binary("kubelet").Version, append(route, s.Target)) {
 		source := s.Desired.At(stop).Downloads.Source(stop)
 		if outdated := s.machine.Host.Outdated(source); len(outdated) > 0 {
 			if _, _, err := binaries.Stage(ctx, s.machine.StageDir(stop), source, outdated...); err != nil {
@@ -152,21 +152,23 @@ func (s storedData) Apply(ctx context.Context, steps []plan.Step) ([]plan.Step, 
 	return steps, nil
 }
 
-// marks is the Nodes' labels and taints.
-type marks struct{ *opened }
+// labelsAndTaints is the Nodes' labels and taints.
+type labelsAndTaints struct{ *opened }
 
-func (m marks) Remaining(ctx context.Context) ([]plan.Step, error) { return m.reconcile(ctx, true) }
+func (m labelsAndTaints) Remaining(ctx context.Context) ([]plan.Step, error) {
+	return m.reconcile(ctx, true)
+}
 
-func (m marks) Apply(ctx context.Context, _ []plan.Step) ([]plan.Step, error) {
+func (m labelsAndTaints) Apply(ctx context.Context, _ []plan.Step) ([]plan.Step, error) {
 	return m.reconcile(ctx, false)
 }
 
-func (m marks) reconcile(ctx context.Context, preview bool) (steps []plan.Step, err error) {
+func (m labelsAndTaints) reconcile(ctx context.Context, preview bool) (steps []plan.Step, err error) {
 	client, err := cluster.Connect(ctx, node.AdminConf, m.Timeout, m.Peers...)
 	if err != nil {
 		return nil, err
 	}
-	updates, err := nodemarks.ReconcileAll(ctx, client, m.Marks, preview)
+	updates, err := labelsandtaints.ReconcileAll(ctx, client, m.LabelsAndTaints, preview)
 	for _, name := range slices.Sorted(maps.Keys(updates)) {
 		update := updates[name]
 		m.Wrote = m.Wrote || update.Needed() && !preview

@@ -23,7 +23,7 @@ const packetPatience = time.Second
 
 type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
 
-// dial opens a connection from the pod's network namespace, since its image has no program that could.
+// dial opens a connection from the pod's network namespace, since its image has no binary that could.
 func (p *probePod) dial(ctx context.Context, network, address string) (connection net.Conn, err error) {
 	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", p.pid))
 	if err != nil {

@@ -15,7 +15,7 @@ func EachKubeadm(t *testing.T, test func(t *testing.T, path string)) {
 		paths, _ = filepath.Glob(pattern)
 		require.NotEmpty(t, paths, "nothing matches KUBEREFIT_KUBEADMS")
 	} else {
-		paths = []string{Program(t, "kubeadm", "1.30.3"), Program(t, "kubeadm", "1.33.4"), Program(t, "kubeadm", "1.34.3")}
+		paths = []string{Binary(t, "kubeadm", "1.30.3"), Binary(t, "kubeadm", "1.33.4"), Binary(t, "kubeadm", "1.34.3")}
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(filepath.Dir(filepath.Dir(path))), func(t *testing.T) { test(t, path) })

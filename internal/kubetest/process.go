@@ -12,7 +12,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/command"
 )
 
-// runUntilExit runs a program that the kernel kills when the test binary ends, however it ends.
+// runUntilExit runs a binary that the kernel kills when the test binary ends, however it ends.
 func runUntilExit(exited func(error), dir, path string, args ...string) {
 	// The signal is tied to the thread that started the child.
 	runtime.LockOSThread()

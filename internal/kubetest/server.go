@@ -1,4 +1,4 @@
-// Package kubetest gives tests a real API server and real Kubernetes programs.
+// Package kubetest gives tests a real API server and real Kubernetes binaries.
 package kubetest
 
 import (
@@ -48,7 +48,7 @@ var shared struct {
 // should use object names of its own. It stops and its files go when the test binary exits.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	etcd, apiserver := Program(t, "etcd", etcdVersion), Program(t, "kube-apiserver", Version)
+	etcd, apiserver := Binary(t, "etcd", etcdVersion), Binary(t, "kube-apiserver", Version)
 	shared.once.Do(func() { shared.server, shared.err = start(etcd, apiserver) })
 	require.NoError(t, shared.err)
 	return shared.server

@@ -56,7 +56,7 @@ func (h *Host) etcdutl(ctx context.Context, snapshot version.Version, dir string
 			return path, nil
 		}
 	}
-	path, err := h.Parameters.Release(binaries.Program{Name: "etcdutl"}, snapshot).Stage(ctx, dir)
+	path, err := h.Parameters.Release(binaries.Binary{Name: "etcdutl"}, snapshot).Stage(ctx, dir)
 	if err != nil {
 		return "", fmt.Errorf("%w; or put the etcdutl of etcd %s into bin_dir", err, snapshot)
 	}
@@ -67,7 +67,7 @@ func (h *Host) unpack(ctx context.Context, p Plan, snapshot string) error {
 	if err := etcd.Verify(snapshot); err != nil {
 		return err
 	}
-	scratch, err := hostfs.ProgramDir()
+	scratch, err := hostfs.BinaryDir()
 	if err != nil {
 		return err
 	}

@@ -35,17 +35,17 @@ func (h *Host) earlier(p Plan) (backup.Files, error) {
 }
 
 // eachBinary calls do for Kubernetes' that are not at their earlier versions.
-func (h *Host) eachBinary(p Plan, files backup.Files, do func(dir string, source binaries.Source, program binaries.Program) error) error {
+func (h *Host) eachBinary(p Plan, files backup.Files, do func(dir string, source binaries.Source, binary binaries.Binary) error) error {
 	if h.node == nil {
 		return nil
 	}
-	for _, program := range h.node.Programs {
-		earlier := files.Versions[program.Name]
-		if earlier.IsZero() && p.Kubernetes.Less(program.Version) {
+	for _, binary := range h.node.Binaries {
+		earlier := files.Versions[binary.Name]
+		if earlier.IsZero() && p.Kubernetes.Less(binary.Version) {
 			earlier = p.Kubernetes
 		}
-		if !earlier.IsZero() && earlier != program.Version {
-			if err := do(node.DefaultState.StageDir(earlier), h.Parameters.Downloads.Instead(h.Wanted, earlier).Source(earlier), program); err != nil {
+		if !earlier.IsZero() && earlier != binary.Version {
+			if err := do(node.DefaultState.StageDir(earlier), h.Parameters.Downloads.Instead(h.Wanted, earlier).Source(earlier), binary); err != nil {
 				return err
 			}
 		}
@@ -83,8 +83,8 @@ func (h *Host) fetch(ctx context.Context, p Plan) error {
 			_, err := m.Pull(ctx, images)
 			return err
 		}),
-		h.eachBinary(p, files, func(dir string, source binaries.Source, program binaries.Program) error {
-			_, _, err := binaries.Stage(ctx, dir, source, program)
+		h.eachBinary(p, files, func(dir string, source binaries.Source, binary binaries.Binary) error {
+			_, _, err := binaries.Stage(ctx, dir, source, binary)
 			return err
 		}))
 }
@@ -104,8 +104,8 @@ func (h *Host) putBack(ctx context.Context, p Plan) error {
 	if err == nil && release != nil {
 		err = release.Install(ctx, state.ReleaseDir(), func(string) error { return nil })
 	}
-	err = errors.Join(err, h.eachBinary(p, files, func(dir string, source binaries.Source, program binaries.Program) error {
-		return binaries.Install(ctx, dir, source, program)
+	err = errors.Join(err, h.eachBinary(p, files, func(dir string, source binaries.Source, binary binaries.Binary) error {
+		return binaries.Install(ctx, dir, source, binary)
 	}))
 	if err := errors.Join(err, h.write(p, files), state.EndUpgrade()); err != nil {
 		return err

@@ -160,7 +160,7 @@ func (p Plan) Summary(losses []string) []string {
 	}
 	return slices.Concat([]string{
 		fmt.Sprintf("Restore %s from %s: Kubernetes %s, etcd %s.", p.Name, p.Holder, p.Kubernetes, p.Etcd),
-		fmt.Sprintf("All that was written since %s is lost, what was deleted since comes back, and the API is away meanwhile.", p.Taken.Format(time.RFC3339)),
+		fmt.Sprintf("All that was written since %s is lost, what was deleted since comes back, and the API is unavailable meanwhile.", p.Taken.Format(time.RFC3339)),
 	}, losses, []string{"", "Steps"}, steps, after, p.afterwards())
 }
 

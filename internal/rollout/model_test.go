@@ -108,8 +108,8 @@ func (w *fakeWorld) observe(random *rand.Rand) *Run {
 		member.System, member.Etcd = n.System, w.etcd(n.Name)
 		member.Window, _ = s.WindowRules(nil, "")
 		for name, installed := range n.Programs {
-			member.Programs = append(member.Programs, member.Program(name))
-			member.Programs[len(member.Programs)-1].Version = installed
+			member.Binaries = append(member.Binaries, member.Binary(name))
+			member.Binaries[len(member.Binaries)-1].Version = installed
 		}
 		if n.KubeadmKubelet {
 			member.KubeletConfig = node.KubeadmKubeletDoc

@@ -43,10 +43,10 @@ type Member struct {
 	Kernel  kernel.Observation  `json:"kernel,omitzero"`
 	System  plan.System         `json:"system,omitzero"`
 	// Etcd is nil unless it runs etcd as a service. With OnlyEtcd it is no node, and its name is the inventory's.
-	Etcd          *plan.EtcdHost  `json:"etcd,omitempty"`
-	OnlyEtcd      bool            `json:"only_etcd,omitempty"`
-	RebootTimeout time.Duration   `json:"reboot_timeout,omitempty"`
-	Marks         inventory.Marks `json:"marks"`
+	Etcd            *plan.EtcdHost            `json:"etcd,omitempty"`
+	OnlyEtcd        bool                      `json:"only_etcd,omitempty"`
+	RebootTimeout   time.Duration             `json:"reboot_timeout,omitempty"`
+	LabelsAndTaints inventory.LabelsAndTaints `json:"marks"`
 	// ControlPlane is nil on a worker.
 	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
 	Findings     []plan.Finding            `json:"findings,omitempty"`
@@ -54,8 +54,8 @@ type Member struct {
 	OnlyImages []string `json:"only_images,omitempty"`
 	// Backups names the whole ones that it has.
 	Backups []string `json:"backups,omitempty"`
-	// Slips are the variables that look mistyped, and Withdrawn those that would be undone.
-	Slips     []inventory.Slip `json:"slips,omitempty"`
+	// Typos are the variables that look mistyped, and Withdrawn those that would be undone.
+	Typos     []inventory.Typo `json:"slips,omitempty"`
 	Withdrawn []string         `json:"withdrawn,omitempty"`
 
 	Draining inventory.Draining `json:"draining"`
@@ -103,13 +103,13 @@ func (m Member) describe(n plan.Node, owedHooks string) plan.Node {
 	return n
 }
 
-func (m Member) judgeSlips(n plan.Node) []plan.Finding {
+func (m Member) judgeTypos(n plan.Node) []plan.Finding {
 	withdrawn := slices.Clone(m.Withdrawn)
-	// A slip is from a variable that is not set, so any change in its name takes something back.
+	// A typo is from a variable that is not set, so any change in its name takes something back.
 	for _, change := range slices.Concat(n.Labels, n.Taints) {
 		withdrawn = append(withdrawn, change.Source)
 	}
-	return inventory.Judge(m.Name, m.Slips, withdrawn)
+	return inventory.Judge(m.Name, m.Typos, withdrawn)
 }
 
 // forNewProxyMode adds the kernel modules to a node.

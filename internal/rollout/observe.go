@@ -57,7 +57,7 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 	}
 	member := &Member{
 		Host: *machine.Host, InventoryName: v.InventoryName, Wants: s.Version, Steering: s.Steering, Outage: machine.Host.Outage(s.RenewCertificates),
-		Leftovers: v.Leftovers.Asking(), Window: rules, Hooks: HooksOf(s), Slips: v.Overlay.Slips(strings.Fields(v.Unread)),
+		Leftovers: v.Leftovers.Asking(), Window: rules, Hooks: HooksOf(s), Typos: v.Overlay.Typos(strings.Fields(v.Unread)),
 		RefusesUntilReady: s.RefuseUntilReady, Draining: s.Draining, ExpectsDrain: s.ExpectsDrain(), Health: s.Rules, RebootTimeout: s.RebootTimeout,
 	}
 	if member.Incomplete = len(member.Outage.Expired)+len(member.Outage.Stopped) > 0; member.Incomplete {
@@ -78,7 +78,7 @@ func ObserveHost(ctx context.Context, machine *controlplane.Machine, v Variables
 		member.Route, err = findRoute(ctx, machine, s)
 	}
 	// A host that is far behind expects a route, and is compared once that is known.
-	if member.Incomplete = member.Route != nil || !patient && s.Version.Minor() > member.Program("kubelet").Version.Minor()+1; member.Incomplete && err == nil {
+	if member.Incomplete = member.Route != nil || !patient && s.Version.Minor() > member.Binary("kubelet").Version.Minor()+1; member.Incomplete && err == nil {
 		return member, desired, nil
 	}
 	var software component.Software
@@ -103,13 +103,13 @@ func (m *Member) compareAll(ctx context.Context, machine *controlplane.Machine, 
 		target = clusterVersion(ctx, machine)
 	}
 	route := append(slices.Clip(course.Via), target)
-	stops := plan.KubeletStops(m.Program("kubelet").Version, route)
+	stops := plan.KubeletStops(m.Binary("kubelet").Version, route)
 	for i, hop := range route {
 		var rejected []string
 		own := v
 		own.Settings.Downloads = v.Settings.Instead(target, hop)
 		source := overlay.Source{Variables: v.Overlay, Unresolved: v.Unresolved, Version: hop, Passing: hop != target, Withheld: course.withheldAt(hop)}
-		checks := preflight.Host{KubeletStays: !slices.Contains(stops, hop) && hop != m.Program("kubelet").Version, Distant: i > 0, Rejected: &rejected}
+		checks := preflight.Host{KubeletStays: !slices.Contains(stops, hop) && hop != m.Binary("kubelet").Version, Distant: i > 0, Rejected: &rejected}
 		if desired.Wants, err = m.compare(ctx, machine, own, source, checks); err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 	if err != nil {
 		return wants, err
 	}
-	m.Identity, m.Marks, m.Unexplained, m.KeyDigest, m.Withdrawn = laid.Wants.Identity, laid.Marks, laid.Unexplained, laid.KeyDigest, laid.Withdrawn
+	m.Identity, m.LabelsAndTaints, m.Unexplained, m.KeyDigest, m.Withdrawn = laid.Wants.Identity, laid.LabelsAndTaints, laid.Unexplained, laid.KeyDigest, laid.Withdrawn
 	m.Kernel, m.RequestsCertificate = kernel.Own(nil).Observe(ctx, laid.Kernel), preflight.RequestsCertificate(laid)
 	if m.Unrecorded, err = laid.Unrecorded(); err != nil {
 		return wants, err
@@ -149,7 +149,7 @@ func (m *Member) compare(ctx context.Context, machine *controlplane.Machine, v V
 		m.Differences = leftover.Compare(ctx, site)
 	}
 	// The planner words those refusals. A failed download would only add to them.
-	if target.Minor() < m.Program("kubelet").Version.Minor() || n != nil && !n.Reaches(target) {
+	if target.Minor() < m.Binary("kubelet").Version.Minor() || n != nil && !n.Reaches(target) {
 		return laid.Wants, nil
 	}
 	checks.Machine, checks.Parameters, checks.Overlay, checks.Kubelet, checks.ControlPlane = machine, parameters, laid, m.Kubelet, m.ControlPlane
@@ -176,5 +176,5 @@ func clusterVersion(ctx context.Context, machine *controlplane.Machine) (stored 
 	if client, err := kube.Connect(machine.Kubeconfig); err == nil {
 		_, stored, _ = cluster.ReadKubeadmConfig(ctx, client)
 	}
-	return cmp.Or(stored, machine.Host.Program("kubelet").Version)
+	return cmp.Or(stored, machine.Host.Binary("kubelet").Version)
 }

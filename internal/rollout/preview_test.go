@@ -64,7 +64,7 @@ func newFakeSite(workers []string, edit func(*plan.Cluster, *plan.ControlPlane),
 		member := Member{Host: node.Host{Name: name}, InventoryName: name, Wants: to, Draining: defaults.Draining, RefusesUntilReady: true, Window: window.Rules{Size: "20%"}}
 		member.Via = make([]Comparison, len(s.course.Via))
 		for _, binary := range []string{"kubeadm", "kubelet"} {
-			if member.Programs = append(member.Programs, binaries.Program{Name: binary, Version: from}); from != to {
+			if member.Binaries = append(member.Binaries, binaries.Binary{Name: binary, Version: from}); from != to {
 				member.System.Downloads = append(member.System.Downloads, plan.Download{URL: fmt.Sprintf("https://mirror.example/release/%s/bin/linux/amd64/%s", to, binary), Checksum: "sha256:" + strings.Repeat("0", 64)})
 			}
 		}

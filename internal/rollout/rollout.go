@@ -16,7 +16,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/host/kubeadm"
 	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
@@ -142,15 +142,15 @@ func (r *Run) Observe(ctx context.Context, client *kube.Client) (observed plan.C
 		}
 		owed, errHooks := drain.OwedHooks(object)
 		r.placements[n.Name] = placement{object.Labels[corev1.LabelTopologyZone], n.Cordon, drain.Pending(object.Spec.Taints), owed}
-		update, err := nodemarks.Compare(object, r.marksOf(member, r.placements[n.Name].pending))
+		update, err := labelsandtaints.Compare(object, r.labelsAndTaintsOf(member, r.placements[n.Name].pending))
 		n.Labels, n.Taints, r.unmarked[n.Name] = update.Labels, update.Taints, update.Needed()
 		return errors.Join(errHooks, err)
 	})
 	return observed, err
 }
 
-func (r *Run) marksOf(member Member, pending bool) nodemarks.Request {
-	return nodemarks.Request{Marks: member.Marks, SkipLabels: !r.Steering.Selects(inventory.LabelsTag), SkipTaints: !r.Steering.Selects(inventory.TaintsTag), Pending: pending}
+func (r *Run) labelsAndTaintsOf(member Member, pending bool) labelsandtaints.Request {
+	return labelsandtaints.Request{LabelsAndTaints: member.LabelsAndTaints, SkipLabels: !r.Steering.Selects(inventory.LabelsTag), SkipTaints: !r.Steering.Selects(inventory.TaintsTag), Pending: pending}
 }
 
 // Plan returns the steps for the members. It fails when their variables contradict each other.
@@ -191,7 +191,7 @@ func (r *Run) Plan(observed plan.Cluster) (plan.Plan, error) {
 	})
 	for i, n := range observed.Nodes {
 		if member, isMember := members[n.Name]; isMember {
-			observed.Nodes[i], observed.Findings = member.describe(n, r.placements[n.Name].owedHooks), append(observed.Findings, member.judgeSlips(n)...)
+			observed.Nodes[i], observed.Findings = member.describe(n, r.placements[n.Name].owedHooks), append(observed.Findings, member.judgeTypos(n)...)
 			if newProxyMode {
 				observed.Findings = append(observed.Findings, member.forNewProxyMode(&observed.Nodes[i])...)
 			}

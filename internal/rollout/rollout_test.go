@@ -145,7 +145,7 @@ func TestHooksAndPausesImplyADrainOfTheirOwnHost(t *testing.T) {
 
 func TestAMistypedNodeLabelsRemovesNoLabel(t *testing.T) {
 	run, observed := newRun("a", 1)
-	run.Members[2].Slips = inventory.Overlay{}.Slips([]string{"node_lables"})
+	run.Members[2].Typos = inventory.Overlay{}.Typos([]string{"node_lables"})
 	observed.Nodes[2].Labels = []config.Change{{Path: "zone", Before: `"a"`, Source: "node_labels"}}
 	planned, err := run.Plan(observed)
 	require.NoError(t, err)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kuberefit/kuberefit/internal/component"
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/visit"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
@@ -94,10 +94,10 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 	if len(r.Via) > 0 {
 		schedule = r.scheduleOf(p)
 	}
-	marks, backsUp := r.marks(pending, first), takesBackup(p)
+	labelsAndTaints, backsUp := r.labelsAndTaints(pending, first), takesBackup(p)
 	shared := slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Action != plan.UploadConfig })
 	var rounds []Round
-	for _, planned := range r.withBookkeeping(p, first, len(marks) > 0) {
+	for _, planned := range r.withBookkeeping(p, first, len(labelsAndTaints) > 0) {
 		round := Round{Title: titles[planned.Pass], Pace: planned.Pace}
 		for _, each := range planned.Visits {
 			member, named := members[each.Node]
@@ -118,7 +118,7 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 					order.CopyTo = r.Steering.BackupCopyDir
 				}
 			case plan.NodesPass:
-				order.Marks, order.Before = marks, r.promptForMarks(each.Steps, members)
+				order.LabelsAndTaints, order.Before = labelsAndTaints, r.promptForLabelsAndTaints(each.Steps, members)
 			case plan.ControlPlanePass:
 				// A node whose own address is a shared value leaves its upload to the next.
 				order.Shared, order.Leads = shared, leaders[each.Node]
@@ -139,7 +139,7 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 				order.EvictsUnmanaged = slices.Contains(r.Steering.Waived(), plan.UnmanagedPodCheck)
 				order.Drain, order.Pending = member.Draining.Options(), pending[member.Name]
 			}
-			if planned.Pace == plan.Window && schedule.Lockstep == "" {
+			if planned.Pace == plan.Window && schedule.OneAtATime == "" {
 				order.Ticket = schedule.Tickets[member.Name]
 				if order.Ticket.Hop = planned.Hop.String(); member.Etcd != nil {
 					order.Ticket.Claims = append(slices.Clip(order.Ticket.Claims), window.Claim{Name: "etcd's quorum", Amount: 1, Limit: 1})
@@ -149,7 +149,7 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 		}
 		if planned.Pace == plan.Window {
 			slices.SortStableFunc(round.Visits, func(a, b Visit) int { return a.Ticket.Rank - b.Ticket.Rank })
-			if round.Title = "Update the workers"; schedule.Lockstep != "" {
+			if round.Title = "Update the workers"; schedule.OneAtATime != "" {
 				round.Pace = plan.OneAtATime
 			}
 			rounds = append(rounds, r.beforeWorkers(p, peers)...)
@@ -159,8 +159,8 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 	return rounds
 }
 
-// withBookkeeping returns the plan's rounds, with a visit of no steps wherever only a record or the taint of a drain to come is to be written.
-func (r *Run) withBookkeeping(p plan.Plan, records, marks bool) []plan.Round {
+// withBookkeeping returns the plan's rounds, with a visit of no steps wherever only a record or the taint of a node that will be drained is to be written.
+func (r *Run) withBookkeeping(p plan.Plan, records, labelsAndTaints bool) []plan.Round {
 	if p.Nodes(plan.RepairPass) != nil {
 		return p.Rounds
 	}
@@ -184,7 +184,7 @@ func (r *Run) withBookkeeping(p plan.Plan, records, marks bool) []plan.Round {
 	if protect.Visits = nil; records && len(p.Steps) > 0 {
 		protect.Visits = r.backupVisits(p)
 	}
-	if len(nodes.Visits) == 0 && marks {
+	if len(nodes.Visits) == 0 && labelsAndTaints {
 		nodes.Visits = []plan.Visit{{}}
 	}
 	first := slices.DeleteFunc([]plan.Round{stage, protect, nodes}, func(round plan.Round) bool { return len(round.Visits) == 0 })
@@ -251,20 +251,20 @@ func (m Member) isUnattended() bool {
 	return len(hooks) == 0 && before == visit.Wait{} && after == visit.Wait{}
 }
 
-// marks has, after the first hop, only the taints of drains to come.
-func (r *Run) marks(pending map[string]bool, first bool) map[string]nodemarks.Request {
-	requests := map[string]nodemarks.Request{}
+// labelsAndTaints has, after the first hop, only the taints of nodes that will be drained.
+func (r *Run) labelsAndTaints(pending map[string]bool, first bool) map[string]labelsandtaints.Request {
+	requests := map[string]labelsandtaints.Request{}
 	for _, member := range r.Members {
 		if !first && pending[member.Name] {
-			requests[member.Name] = nodemarks.Request{SkipLabels: true, SkipTaints: true, Pending: true}
+			requests[member.Name] = labelsandtaints.Request{SkipLabels: true, SkipTaints: true, Pending: true}
 		} else if first && (r.unmarked[member.Name] || pending[member.Name] != r.placements[member.Name].pending) {
-			requests[member.Name] = r.marksOf(member, pending[member.Name])
+			requests[member.Name] = r.labelsAndTaintsOf(member, pending[member.Name])
 		}
 	}
 	return requests
 }
 
-func (r *Run) promptForMarks(steps []plan.Step, members map[string]Member) (wait visit.Wait) {
+func (r *Run) promptForLabelsAndTaints(steps []plan.Step, members map[string]Member) (wait visit.Wait) {
 	var hosts []string
 	for _, step := range steps {
 		if member := members[step.Node]; member.Draining.ConfirmBefore {

@@ -37,7 +37,7 @@ func findRoute(ctx context.Context, machine *controlplane.Machine, s inventory.S
 	}
 	proxy, err := addons.ProxyVersion(ctx, n.Client)
 	return route(n.StoredVersion, proxy, nodes, s, func(minor version.Version) (version.Version, error) {
-		return binaries.Newest(ctx, machine.StageDir(minor), s.Instead(s.Version, minor).Source(minor), machine.Host.Program("kubeadm"))
+		return binaries.Newest(ctx, machine.StageDir(minor), s.Instead(s.Version, minor).Source(minor), machine.Host.Binary("kubeadm"))
 	}), err
 }
 

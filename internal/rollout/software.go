@@ -58,7 +58,7 @@ func (v Variables) OnlyEtcd() bool {
 func ObserveEtcdHost(ctx context.Context, v Variables, preview bool) (*Member, inventory.Host, error) {
 	scratch := node.DefaultState
 	if preview {
-		dir, err := hostfs.ProgramDir()
+		dir, err := hostfs.BinaryDir()
 		if err != nil {
 			return nil, inventory.Host{}, err
 		}
@@ -108,12 +108,12 @@ func (m *Member) observeSoftware(ctx context.Context, machine *controlplane.Mach
 		target = clusterVersion(ctx, machine)
 	}
 	route := append(slices.Clip(course.Via), target)
-	stops := plan.KubeletStops(m.Program("kubelet").Version, route)
+	stops := plan.KubeletStops(m.Binary("kubelet").Version, route)
 	for _, hop := range route {
-		for _, program := range machine.Host.Programs {
+		for _, binary := range machine.Host.Binaries {
 			// A control-plane node runs each hop's kubeadm.
-			if program.Version != hop && program.Version.Minor() <= hop.Minor() && program.Manager == "" && (slices.Contains(stops, hop) || program.Name == "kubeadm" && m.APIEndpoint != "") {
-				files = append(files, v.Settings.Instead(target, hop).Source(hop).File(program.Name))
+			if binary.Version != hop && binary.Version.Minor() <= hop.Minor() && binary.Manager == "" && (slices.Contains(stops, hop) || binary.Name == "kubeadm" && m.APIEndpoint != "") {
+				files = append(files, v.Settings.Instead(target, hop).Source(hop).File(binary.Name))
 			}
 		}
 	}
@@ -167,7 +167,7 @@ func takePushed(from, to string) error {
 
 // addSoftware follows the comparison, which has found the target.
 func (m *Member) addSoftware(ctx context.Context, software component.Software, target version.Version) {
-	if target.Minor() > m.Program("kubelet").Version.Minor() {
+	if target.Minor() > m.Binary("kubelet").Version.Minor() {
 		software.Runtime.CheckVersion(ctx, target)
 	}
 	m.System, m.Kubelet.Images, m.Findings = software.System, append(m.Kubelet.Images, software.Images...), append(m.Findings, software.Runtime.Findings...)

@@ -84,8 +84,8 @@ func describeSchedule(s *window.Schedule, m medium) []string {
 	if s == nil {
 		return nil
 	}
-	if s.Lockstep != "" {
-		return []string{"Workers go one at a time, since " + s.Lockstep + " needs Ansible's linear strategy."}
+	if s.OneAtATime != "" {
+		return []string{"Workers go one at a time, since " + s.OneAtATime + " needs Ansible's linear strategy."}
 	}
 	pace := fmt.Sprintf("Workers go up to %d at a time", s.Size)
 	switch {

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/visit/window"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
@@ -45,7 +45,7 @@ func TestThePreviewShowsTheWindow(t *testing.T) {
 }
 
 func TestAPromptTakesALinearPlay(t *testing.T) {
-	run, planned := newFleet(t, func(r *Run) { r.Members[3].Window.Lockstep = "upgrade_node_confirm" })
+	run, planned := newFleet(t, func(r *Run) { r.Members[3].Window.OneAtATime = "upgrade_node_confirm" })
 	workers := run.Rounds(planned)[2]
 	assert.Equal(t, plan.OneAtATime, workers.Pace)
 	assert.Equal(t, []string{"host-w1", "host-w2", "host-w3", "host-w4"}, hostsOf(workers))
@@ -58,10 +58,10 @@ func TestOnlyNodesThatWillBeDrainedAreTainted(t *testing.T) {
 			r.Steering.PreferDoneNodes = prefer
 			r.placements["w2"], r.placements["w3"], r.placements["w5"] = placement{cordon: plan.OperatorCordon}, placement{pending: true}, placement{pending: true}
 		})
-		want := map[string]nodemarks.Request{"w1": {Pending: true}, "w4": {Pending: true}, "w5": {}}
+		want := map[string]labelsandtaints.Request{"w1": {Pending: true}, "w4": {Pending: true}, "w5": {}}
 		if !prefer {
-			want = map[string]nodemarks.Request{"w3": {}, "w5": {}}
+			want = map[string]labelsandtaints.Request{"w3": {}, "w5": {}}
 		}
-		assert.Equal(t, want, run.Rounds(planned)[0].Visits[0].Marks)
+		assert.Equal(t, want, run.Rounds(planned)[0].Visits[0].LabelsAndTaints)
 	}
 }

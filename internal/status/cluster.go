@@ -16,7 +16,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/etcd"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component/etcdservice"
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/internal/rollout/preflight"
@@ -158,8 +158,8 @@ func (s *Status) stateOf(object *corev1.Node, host *Host) nodeState {
 	if i := slices.IndexFunc(s.servers, func(server cluster.APIServer) bool { return server.Node == n.Name }); i >= 0 {
 		n.versions.APIServer = s.servers[i].Version
 	}
-	if host != nil && host.Marks != nil {
-		update, err := nodemarks.Compare(object, nodemarks.Request{Marks: *host.Marks, Pending: n.pending})
+	if host != nil && host.LabelsAndTaints != nil {
+		update, err := labelsandtaints.Compare(object, labelsandtaints.Request{LabelsAndTaints: *host.LabelsAndTaints, Pending: n.pending})
 		if n.drift = slices.Concat(describe("label", update.Labels), describe("taint", update.Taints)); err != nil {
 			s.unchecked = append(s.unchecked, "labels and taints: "+err.Error())
 		}

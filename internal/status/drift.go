@@ -62,7 +62,7 @@ func (r *Reader) compareNode(ctx context.Context, machine *controlplane.Machine,
 	}
 	site := leftover.Site{Host: machine.Host, Variables: r.Leftovers, Files: os.DirFS("/"), RuntimeRelease: machine.Runtime.Release}
 	if n != nil || r.node.APIEndpoint == "" {
-		r.host.Marks = &laid.Marks
+		r.host.LabelsAndTaints = &laid.LabelsAndTaints
 	} else {
 		r.unchecked("the control plane's drift, since its API server is not ready")
 	}
@@ -154,7 +154,7 @@ func (r *Reader) compareControlPlane(ctx context.Context, n *controlplane.Node, 
 }
 
 func (r *Reader) observeControlPlane(ctx context.Context, n *controlplane.Node, laid *overlay.Overlay) (*controlplane.Observation, error) {
-	kubeadm := n.Host.Program("kubeadm")
+	kubeadm := n.Host.Binary("kubeadm")
 	// Either would take the kubeadm of another version.
 	if kubeadm.Version != n.StoredVersion {
 		return nil, fmt.Errorf("its kubeadm is %s, and the cluster is at %s", kubeadm.Version, n.StoredVersion)

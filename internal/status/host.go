@@ -53,11 +53,11 @@ type Host struct {
 	APIReady    bool   `json:",omitempty"`
 	// EtcdService is nil unless it runs etcd as one.
 	EtcdService *plan.EtcdHost `json:",omitempty"`
-	// Marks is nil when its variables could not be applied.
-	Marks        *inventory.Marks `json:",omitempty"`
-	Certificates []Certificate    `json:",omitempty"`
-	Backups      []string         `json:",omitempty"`
-	Obstacles    []Obstacle       `json:",omitempty"`
+	// LabelsAndTaints is nil when its variables could not be applied.
+	LabelsAndTaints *inventory.LabelsAndTaints `json:",omitempty"`
+	Certificates    []Certificate              `json:",omitempty"`
+	Backups         []string                   `json:",omitempty"`
+	Obstacles       []Obstacle                 `json:",omitempty"`
 	// These are lines for the report's sections.
 	Problems, Unfinished, Drift, Unchecked []string `json:",omitempty"`
 }
@@ -165,7 +165,7 @@ func (r *Reader) readEtcdService(ctx context.Context) {
 }
 
 func (r *Reader) readNode(ctx context.Context) {
-	r.host.Node, r.host.APIEndpoint, r.host.Kubelet = r.node.Name, r.node.APIEndpoint, r.node.Program("kubelet").Version
+	r.host.Node, r.host.APIEndpoint, r.host.Kubelet = r.node.Name, r.node.APIEndpoint, r.node.Binary("kubelet").Version
 	if service, err := node.KubeletService(ctx); err == nil && !service.Running() {
 		r.problem("the kubelet is not running; see `journalctl -u kubelet`")
 	} else if err == nil && !service.Runs(service.Path) {

@@ -16,7 +16,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
 	"github.com/kuberefit/kuberefit/internal/component"
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/health"
 	"github.com/kuberefit/kuberefit/internal/host/node"
 	"github.com/kuberefit/kuberefit/internal/visit/lock"
@@ -228,7 +228,7 @@ func (a *API) Drain(ctx context.Context) error {
 		a.announce(ctx, cluster.Drained, fmt.Sprintf("drained the node (pods evicted: %d, deleted: %d)", len(report.Evicted), len(report.Deleted)))
 	}
 	if err != nil && a.Pending && !change.After.Cordoned {
-		_, errTaint := nodemarks.Reconcile(ctx, a.client, a.Node, nodemarks.Request{SkipLabels: true, SkipTaints: true, Pending: true}, false)
+		_, errTaint := labelsandtaints.Reconcile(ctx, a.client, a.Node, labelsandtaints.Request{SkipLabels: true, SkipTaints: true, Pending: true}, false)
 		err = errors.Join(err, errTaint)
 	}
 	return err

@@ -9,10 +9,10 @@ import (
 
 	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/cluster/kube"
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 )
 
-// Lifted names the nodes that have lost our cordon, and our taint of a drain to come.
+// Lifted names the nodes that have lost our cordon, and our taint of a node that will be drained.
 type Lifted struct{ Cordons, Taints []string }
 
 // Lines says so.
@@ -28,10 +28,10 @@ func (l Lifted) Lines() (lines []string) {
 
 // Lift takes that taint from every node, and our cordon from those that uncordons chooses. An operator's cordon stays.
 func Lift(ctx context.Context, client *kube.Client, uncordons func(*corev1.Node) bool, preview bool) (lifted Lifted, err error) {
-	requests := map[string]nodemarks.Request{}
+	requests := map[string]labelsandtaints.Request{}
 	err = client.EachNode(ctx, func(node *corev1.Node) {
 		if drain.Pending(node.Spec.Taints) {
-			lifted.Taints, requests[node.Name] = append(lifted.Taints, node.Name), nodemarks.Request{SkipLabels: true, SkipTaints: true}
+			lifted.Taints, requests[node.Name] = append(lifted.Taints, node.Name), labelsandtaints.Request{SkipLabels: true, SkipTaints: true}
 		}
 		if (drain.CordonedByUs(node) || drain.ExcludedByUs(node)) && uncordons(node) {
 			lifted.Cordons = append(lifted.Cordons, node.Name)
@@ -40,7 +40,7 @@ func Lift(ctx context.Context, client *kube.Client, uncordons func(*corev1.Node)
 	if err != nil || preview {
 		return lifted, err
 	}
-	_, err = nodemarks.ReconcileAll(ctx, client, requests, false)
+	_, err = labelsandtaints.ReconcileAll(ctx, client, requests, false)
 	for _, name := range lifted.Cordons {
 		_, errCordon := drain.Node{Client: client, Name: name}.Uncordon(ctx)
 		err = errors.Join(err, errCordon)

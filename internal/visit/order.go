@@ -48,7 +48,7 @@ type Order struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// CopyTo is the controller's directory for a copy of the backup.
 	CopyTo string `json:"copy_to,omitempty"`
-	// Pending is true when the node has the taint of a drain to come.
+	// Pending is true when the node has the taint of a node that will be drained.
 	Pending bool `json:"pending,omitempty"`
 	// Ticket is a worker's place in the window.
 	Ticket window.Ticket `json:"ticket,omitzero"`
@@ -110,7 +110,7 @@ func (o Order) Calls() []Call {
 	s.onAPI(OweHooks, len(o.Hooks[BeforeUncordon]) > 0)
 	s.onAPI(OweLastHooks, owes && len(o.Hooks[BeforeUncordon]) == 0)
 	s.hooks(WhileDrained)
-	s.onHost(Apply, len(o.componentSteps()) > 0 || o.Record || o.Prune || o.Backup != "" || len(o.Marks) > 0)
+	s.onHost(Apply, len(o.componentSteps()) > 0 || o.Record || o.Prune || o.Backup != "" || len(o.LabelsAndTaints) > 0)
 	if o.has(plan.Reboot) {
 		s.calls = append(s.calls, Call{Parts: []Part{Return}, Patience: max(1, int(o.RebootTimeout.Seconds()))})
 	}

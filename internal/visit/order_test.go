@@ -118,6 +118,6 @@ func TestARebootIsOnlyDoneWhenTheHostIsBack(t *testing.T) {
 	assert.Equal(t, 60, order.Calls()[1].Patience)
 
 	runner := &Runner{Order: order, Host: &fakeHost{}}
-	assert.ErrorContains(t, runner.Run(t.Context(), order.Calls()[1].Parts), "it has not gone down")
+	assert.ErrorContains(t, runner.Run(t.Context(), order.Calls()[1].Parts), "the host has not rebooted yet")
 	assert.Empty(t, runner.Done)
 }

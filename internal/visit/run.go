@@ -96,7 +96,7 @@ func (r *Runner) run(ctx context.Context, part Part) error {
 	case Return:
 		var err error
 		if r.Back, err = r.Host.Return(ctx); !r.Back && err == nil {
-			err = errors.New("it has not gone down")
+			err = errors.New("the host has not rebooted yet")
 		}
 		return r.finish(err, plan.Reboot)
 	case PauseAfter:
@@ -146,7 +146,7 @@ func (r *Runner) apply(ctx context.Context, c component.Component, remaining []p
 func (r *Runner) withinPlan(ctx context.Context, use func(component.Component, []plan.Step) error) error {
 	var outcome error
 	// The waits inside have limits of their own, so they get the caller's context.
-	err := await.Every(ctx, time.Second, min(settling, r.Timeout), "its components to settle", func(context.Context) error {
+	err := await.Every(ctx, time.Second, min(settling, r.Timeout), "the node's components to stop restarting", func(context.Context) error {
 		var beyond []plan.Excess
 		outcome = r.Host.Open(ctx, func(c component.Component) error {
 			remaining, err := c.Remaining(ctx)

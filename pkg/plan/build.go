@@ -50,7 +50,7 @@ func (p *planner) build() Plan {
 	if !goal.ControlPlaneOnly {
 		p.stage(complete)
 		p.protect()
-		p.marks()
+		p.labelsAndTaints()
 		p.kernels()
 		p.etcdServices()
 	}
@@ -158,8 +158,8 @@ func (p *planner) protect() {
 	}
 }
 
-// marks come first, so that no control-plane node is without its taint while pods are being moved.
-func (p *planner) marks() {
+// labelsAndTaints come first, so that no control-plane node is without its taint while pods are being moved.
+func (p *planner) labelsAndTaints() {
 	for _, node := range p.selected() {
 		if len(node.Labels) > 0 {
 			p.add(Step{Pass: NodesPass, Action: Label, Node: node.Name, Reason: "labels changed", Changes: node.Labels}, AllAtOnce)
@@ -217,7 +217,7 @@ func (p *planner) stage(complete bool) {
 			step.Images = slices.Concat(node.ControlPlane.Images, step.Images)
 		}
 		step.Images = slices.Compact(slices.Sorted(slices.Values(step.Images)))
-		if len(step.Images)+len(step.Downloads)+len(node.Runtime)+len(node.Crictl)+len(node.Packages)+len(p.programChanges(node, "kubeadm", "kubelet", "kubectl")) > 0 {
+		if len(step.Images)+len(step.Downloads)+len(node.Runtime)+len(node.Crictl)+len(node.Packages)+len(p.binaryChanges(node, "kubeadm", "kubelet", "kubectl")) > 0 {
 			p.add(step, AllAtOnce)
 		}
 	}

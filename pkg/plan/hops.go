@@ -118,7 +118,7 @@ func (p *planner) checkRoute() {
 	switch leftOut := p.leftOut(); {
 	case p.skips(ControlPlanePass):
 	case p.goal.ControlPlaneOnly:
-		p.refuse(VersionCheck, "", "the way from %s to %s needs the control plane and the kubelets by turns", p.cluster.Version, p.goal.Version)
+		p.refuse(VersionCheck, "", "the way from %s to %s must upgrade the kubelets too, and not the control plane alone", p.cluster.Version, p.goal.Version)
 	case len(leftOut) > 0:
 		p.refuse(LimitCheck, "", "every API server must go through %s on the way to %s, and the run leaves out %s; include all of the control plane", route[0], p.goal.Version, strings.Join(leftOut, ", "))
 	case p.skips(AddonsPass) && KubeletHoldsUp(p.cluster.Version, p.goal.Version.Minor()) && len(p.cluster.Addons) > 0:

@@ -62,7 +62,7 @@ func (p *planner) kubeletSteps(node Node) (steps []Step, reason string) {
 	replaces := p.replacesKubelet(node)
 	// Kubernetes supports a patch release under running pods, but not a new minor version.
 	newMinor := replaces && node.Kubelet.Minor() != p.goal.Version.Minor()
-	tools := p.programChanges(node, "kubeadm", "kubectl")
+	tools := p.binaryChanges(node, "kubeadm", "kubectl")
 	if pod := node.LoadBalancer; pod != nil {
 		steps = append(steps, Step{Action: UpdateLoadBalancer, Subject: pod.Name, Reason: "its image changes", Changes: pod.Changes, Restarts: []string{pod.Name}})
 	}
@@ -93,12 +93,12 @@ func (p *planner) kubeletSteps(node Node) (steps []Step, reason string) {
 }
 
 func (p *planner) replacesKubelet(node Node) bool {
-	return node.Kubelet != p.goal.Version || len(p.programChanges(node, "kubelet")) > 0
+	return node.Kubelet != p.goal.Version || len(p.binaryChanges(node, "kubelet")) > 0
 }
 
 func (p *planner) replaceKubelet(node Node, newMinor bool) Step {
 	step := Step{Action: ReplaceKubelet, Reason: "it follows the cluster's version", Restarts: []string{"kubelet"}}
-	step.Changes = p.programChanges(node, "kubelet")
+	step.Changes = p.binaryChanges(node, "kubelet")
 	if node.Kubelet != p.goal.Version {
 		step.Changes = []config.Change{{Path: "kubelet", Before: node.Kubelet.String(), After: p.goal.Version.String()}}
 	}
@@ -108,7 +108,7 @@ func (p *planner) replaceKubelet(node Node, newMinor bool) Step {
 	return step
 }
 
-func (p *planner) programChanges(node Node, names ...string) []config.Change {
+func (p *planner) binaryChanges(node Node, names ...string) []config.Change {
 	var changes []config.Change
 	for _, name := range names {
 		if installed, ok := node.Programs[name]; ok && installed != p.goal.Version {

@@ -45,7 +45,7 @@ class ActionModule(Launcher):
         if index != visit["next"] or visit.get("stopped"):
             return {"skipped": True}
         call = visit["calls"][index]
-        visit |= {"begun": True, "interlude": {}}
+        visit |= {"begun": True, "between": {}}
         state.write(visit, "visit", number, host)
         same_order = index > 0 and visit["calls"][index - 1]["order"] == call["order"]
         options |= {"order": visit["orders"][call["order"]], "workloads": visit["workloads"] if same_order else None}
@@ -79,11 +79,11 @@ class ActionModule(Launcher):
         if answer.pop("away", False) and not call["delegated"]:
             state.write({"unreachable": True}, "host", call["host"])
         if waiting:
-            visit |= {"attempts": options["attempts"] + 1, "interlude": {"prompt": "", "hooks": []}}
+            visit |= {"attempts": options["attempts"] + 1, "between": {"prompt": "", "hooks": []}}
         elif not answer.get("failed") and not visit["stopped"]:
             visit["next"] += 1
             if call.get("prompt") or call.get("hooks"):
-                visit["interlude"] = {"prompt": call.get("prompt", ""), "hooks": call.get("hooks", [])}
+                visit["between"] = {"prompt": call.get("prompt", ""), "hooks": call.get("hooks", [])}
         state.write(visit, "visit", number, host)
         return answer | {"skipped": True} if visit["stopped"] else answer
 

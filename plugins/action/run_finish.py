@@ -9,7 +9,7 @@ from ..plugin_utils import controller, output, state
 from ..plugin_utils.launcher import Launcher, Result
 from ..plugin_utils.state import Record
 
-LOST = {"step": "a hook or a prompt", "cause": "Ansible has failed in it, or lost the host; its task above says why."}
+LOST = {"step": "a hook or a prompt", "cause": "A task has failed, or Ansible has lost the host, as shown above."}
 
 
 class ActionModule(Launcher):

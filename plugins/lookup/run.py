@@ -18,7 +18,7 @@ description:
   - It is internal to the C(kuberefit.kubeadm.upgrade_cluster) playbook, and may change in any release.
 options:
   _terms:
-    description: One of C(plays), C(round), C(tasks), C(calls), C(interlude), C(facts), C(api_hosts) and C(finish).
+    description: One of C(plays), C(round), C(tasks), C(calls), C(between), C(facts), C(api_hosts) and C(finish).
     required: true
 """
 
@@ -46,7 +46,7 @@ class LookupModule(LookupBase):
             "round": lambda: next_round(number),
             "tasks": lambda: state.read("run")["rounds"][number]["tasks"],
             "calls": lambda: calls(number, host),
-            "interlude": lambda: state.read("visit", number, host).get("interlude", {}),
+            "between": lambda: state.read("visit", number, host).get("between", {}),
             "facts": lambda: state.read("host", host).get("lacks", {"facts": [], "facts_of": []}),
             "api_hosts": lambda: api_hosts(list(own["groups"]["kube_control_plane"])),
             "finish": finishers,

@@ -36,7 +36,7 @@ func clusterWith(t *testing.T, settings string) config.File {
 
 // newManager has a real API server and kubeadm, and waits for no rollout.
 func newManager(t *testing.T, settings string) (m *Manager, warnings *[]string) {
-	tool, err := kubeadm.Open(t.Context(), kubetest.Program(t, "kubeadm", "1.34.3"))
+	tool, err := kubeadm.Open(t.Context(), kubetest.Binary(t, "kubeadm", "1.34.3"))
 	require.NoError(t, err)
 	warnings = new([]string)
 	return &Manager{Client: kubetest.Start(t).Client, Tool: tool, Config: clusterWith(t, settings), Warn: func(format string, args ...any) {

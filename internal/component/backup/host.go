@@ -30,8 +30,8 @@ func PackHost(ctx context.Context, state node.State, host *node.Host) ([]byte, e
 		versions["etcd"], err = own, errors.Join(err, errVersion)
 	}
 	if err == nil && host != nil {
-		for _, program := range host.Programs {
-			versions[program.Name] = program.Version
+		for _, binary := range host.Binaries {
+			versions[binary.Name] = binary.Version
 		}
 		var own []string
 		own, err = pathsOfNode(ctx, host)

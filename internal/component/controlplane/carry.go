@@ -56,7 +56,7 @@ func (n *Node) Carry(ctx context.Context, d *Desired, o *Observation, steps []pl
 	return steps, nil
 }
 
-// describe does not blame the first of several components, which restart in one hand-over.
+// describe does not blame the first of several components, which restart in one restart.
 func describe(step plan.Step) string {
 	if step.Action == plan.Restart && step.Subject != staticpod.KubeVIP {
 		step.Subject = ""

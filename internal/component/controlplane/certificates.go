@@ -103,7 +103,7 @@ func (m *Machine) RenewExpired(ctx context.Context) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	tool, err := m.Kubeadm(ctx, m.Host.Program("kubeadm").Path, nil)
+	tool, err := m.Kubeadm(ctx, m.Host.Binary("kubeadm").Path, nil)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 )
 
-// shutPort only warns when it cannot, since a hand-over is safe without.
+// shutPort only warns when it cannot, since a restart is safe without.
 func (m *Machine) shutPort(endpoint string) (open func()) {
 	open, err := portgate.Shut(endpoint)
 	if err != nil {

@@ -72,7 +72,7 @@ func handEdits(changes []config.Change, baseline, present *staticpod.Manifest) [
 
 // earlierKubeadm returns one of the running minor version, which it fetches if need be, or "".
 func (n *Node) earlierKubeadm(ctx context.Context, d *Desired, running version.Version) string {
-	if installed := n.Host.Program("kubeadm"); installed.Version.Minor() == running.Minor() {
+	if installed := n.Host.Binary("kubeadm"); installed.Version.Minor() == running.Minor() {
 		return installed.Path
 	}
 	path, err := n.Host.KubeadmAt(ctx, d.parameters.Downloads.Instead(d.Upgrade.Version, running).Source(running), n.StageDir(running))

@@ -45,7 +45,7 @@ func TestARestatedFlagIsNoChange(t *testing.T) {
 }
 
 func TestOnlyAVariablesUnknownFieldIsNamed(t *testing.T) {
-	tool, err := kubeadm.Open(t.Context(), kubetest.Program(t, "kubeadm", "1.30.3"))
+	tool, err := kubeadm.Open(t.Context(), kubetest.Binary(t, "kubeadm", "1.30.3"))
 	require.NoError(t, err)
 	var warnings []string
 	n := &Node{Tool: tool, Machine: &Machine{Options: Options{Warn: func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }}}}

@@ -83,7 +83,7 @@ func WithMachine(ctx context.Context, options Options, use func(*Machine) error)
 	}
 	defer machine.Close()
 	if options.Preview {
-		if machine.scratch, err = hostfs.ProgramDir(); err != nil {
+		if machine.scratch, err = hostfs.BinaryDir(); err != nil {
 			return err
 		}
 		defer os.RemoveAll(machine.scratch)
@@ -131,7 +131,7 @@ func (m *Machine) Kubeadm(ctx context.Context, path string, stored *config.Docum
 	if err != nil {
 		return nil, err
 	}
-	tool.Kubeconfig, tool.KubeletKubeconfig, tool.BinDir = m.Kubeconfig, node.KubeletConf, filepath.Dir(m.Host.Program("kubelet").Path)
+	tool.Kubeconfig, tool.KubeletKubeconfig, tool.BinDir = m.Kubeconfig, node.KubeletConf, filepath.Dir(m.Host.Binary("kubelet").Path)
 	tool.Timeout = max(tool.Timeout, m.Timeout)
 
 	var configured []corev1.EnvVar

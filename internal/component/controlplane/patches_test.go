@@ -17,7 +17,7 @@ import (
 
 // patched returns the real kubeadm and a configuration that has these patches.
 func patched(t *testing.T, release string, patches map[string]string) (*kubeadm.Tool, config.File) {
-	tool, err := kubeadm.Open(t.Context(), kubetest.Program(t, "kubeadm", kubetest.Version))
+	tool, err := kubeadm.Open(t.Context(), kubetest.Binary(t, "kubeadm", kubetest.Version))
 	require.NoError(t, err)
 	dir := t.TempDir()
 	for name, text := range patches {

@@ -30,7 +30,7 @@ type Host struct {
 	parameters inventory.Parameters
 	state      node.State
 	services   []Member
-	installed  binaries.Program
+	installed  binaries.Binary
 	record     record
 	edits      map[string]edit
 	// due has the certificates to renew, each with its authority.

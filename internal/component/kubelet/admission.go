@@ -17,7 +17,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/cluster"
 	"github.com/kuberefit/kuberefit/internal/cluster/drain"
 	"github.com/kuberefit/kuberefit/internal/component/controlplane"
-	"github.com/kuberefit/kuberefit/internal/component/nodemarks"
+	"github.com/kuberefit/kuberefit/internal/component/labelsandtaints"
 	"github.com/kuberefit/kuberefit/internal/desired/inventory"
 	"github.com/kuberefit/kuberefit/internal/desired/merge"
 	"github.com/kuberefit/kuberefit/internal/desired/overlay"
@@ -25,7 +25,7 @@ import (
 )
 
 // rejection says why a starting kubelet, which admits each running pod anew, would end one.
-func rejection(ctx context.Context, m *controlplane.Machine, marks inventory.Marks, before, after any) (string, error) {
+func rejection(ctx context.Context, m *controlplane.Machine, labelsAndTaints inventory.LabelsAndTaints, before, after any) (string, error) {
 	const patience = 10 * time.Second
 	client, err := cluster.Connect(ctx, m.Kubeconfig, min(patience, m.Timeout), m.Host.APIEndpoint)
 	if err != nil {
@@ -42,7 +42,7 @@ func rejection(ctx context.Context, m *controlplane.Machine, marks inventory.Mar
 	if name := overcrowded(&object, pods, before, after); name != "" {
 		return fmt.Sprintf("its pods would exceed the node's allocatable %s", name), err
 	}
-	relabel(&object, marks)
+	relabel(&object, labelsAndTaints)
 	for _, pod := range pods {
 		if !drain.Movable(&pod) {
 			continue
@@ -58,8 +58,8 @@ func rejection(ctx context.Context, m *controlplane.Machine, marks inventory.Mar
 }
 
 // relabel gives the Node the labels that it will have by the time that its kubelet restarts.
-func relabel(object *corev1.Node, marks inventory.Marks) {
-	update, _ := nodemarks.Compare(object, nodemarks.Request{Marks: marks, SkipTaints: true}) // The planner reports a damaged record.
+func relabel(object *corev1.Node, labelsAndTaints inventory.LabelsAndTaints) {
+	update, _ := labelsandtaints.Compare(object, labelsandtaints.Request{LabelsAndTaints: labelsAndTaints, SkipTaints: true}) // The planner reports a damaged record.
 	labels := map[string]string{}
 	maps.Copy(labels, object.Labels)
 	for _, change := range update.Labels {

@@ -20,11 +20,11 @@ const fallbackUnit = "/etc/systemd/system/kubelet.service.d/zz-kuberefit-fallbac
 type fallback struct {
 	path      string
 	version   version.Version
-	installed binaries.Program
+	installed binaries.Binary
 	service   node.Service
 }
 
-func keepRunning(ctx context.Context, state node.State, installed binaries.Program) (fallback, error) {
+func keepRunning(ctx context.Context, state node.State, installed binaries.Binary) (fallback, error) {
 	service, err := node.KubeletService(ctx)
 	f := fallback{path: filepath.Join(state.BackupDir(), "kubelet.previous"), installed: installed, service: service}
 	if err != nil || !service.Running() {
@@ -41,7 +41,7 @@ func keepRunning(ctx context.Context, state node.State, installed binaries.Progr
 	return f, err
 }
 
-// restore returns the path of the program that systemd will start from now on.
+// restore returns the path of the binary that systemd will start from now on.
 func (f fallback) restore() (string, error) {
 	if f.installed.Manager == "" {
 		return f.installed.Path, hostfs.Copy(f.path, f.installed.Path)

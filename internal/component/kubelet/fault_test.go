@@ -20,7 +20,7 @@ func TestOvercrowdingCountsAllThatTheKubeletCounts(t *testing.T) {
 		machine, _ := fakeCluster(t, map[string]string{
 			"/api/v1/nodes/node1": "status: {capacity: {memory: 8Gi}, allocatable: {memory: 8092Mi}}", "/api/v1/pods": "items: [{spec: " + c.spec + "}]",
 		})
-		reason, err := rejection(t.Context(), machine, inventory.Marks{}, tree(t, "{}"), tree(t, c.after))
+		reason, err := rejection(t.Context(), machine, inventory.LabelsAndTaints{}, tree(t, "{}"), tree(t, c.after))
 		require.NoError(t, err)
 		assert.Contains(t, reason, "allocatable memory", name)
 	}

@@ -34,7 +34,7 @@ func alone(ctx context.Context, start func(context.Context) error) error { retur
 
 func (u *Upgrader) newReplacement(ctx context.Context) (r *replacement, err error) {
 	r = &replacement{Upgrader: u}
-	if r.earlier, err = keepRunning(ctx, u.State, u.Host.Program("kubelet")); err != nil {
+	if r.earlier, err = keepRunning(ctx, u.State, u.Host.Binary("kubelet")); err != nil {
 		return nil, err
 	}
 	u.Gate.Recorded()
@@ -82,20 +82,20 @@ func (u *Upgrader) replaceDuring(ctx context.Context, change func(context.Contex
 
 // Start implements [staticpod.NewKubelet].
 func (r *replacement) Start(ctx context.Context, around staticpod.Around) error {
-	program := r.Host.Program("kubelet")
+	binary := r.Host.Binary("kubelet")
 	err := r.supervise(ctx, func(ctx context.Context, start starter) error {
 		err := around(ctx, func(ctx context.Context) error {
 			r.begun = true
 			if err := errors.Join(r.configure(), r.forgetAssignments()); err != nil {
 				return err
 			}
-			if err := binaries.Install(ctx, r.State.StageDir(r.target), r.Parameters.Downloads.Source(r.target), program); err != nil {
+			if err := binaries.Install(ctx, r.State.StageDir(r.target), r.Parameters.Downloads.Source(r.target), binary); err != nil {
 				return err
 			}
 			if err := removeFallback(); err != nil {
 				return err
 			}
-			return start(program.Path, false)
+			return start(binary.Path, false)
 		})
 		if err != nil {
 			return err
@@ -179,7 +179,7 @@ func AwaitHeartbeat(ctx context.Context, client *kube.Client, name string, since
 			return err
 		}
 		if lease.Spec.Renewed.Time.Before(since) {
-			return errors.New("it has not done so since it started")
+			return errors.New("the kubelet has not renewed its lease since it started")
 		}
 		return nil
 	})

@@ -33,7 +33,7 @@ func upgrader(t *testing.T, text, ready string) (*Upgrader, fakeSystemd) {
 
 func TestRejectedSettingsAreTakenBack(t *testing.T) {
 	u, systemd := upgrader(t, "bad", "True")
-	assert.EqualError(t, u.restart(t.Context()), "the kubelet exited; its last words:\nError: it is bad\n"+
+	assert.EqualError(t, u.restart(t.Context()), "the kubelet exited: Error: it is bad\n"+
 		"The kubelet runs with its earlier settings again and the node is Ready. Correct the new settings and run again")
 	assert.Equal(t, []string{"old bad", "old old"}, systemd.starts(t))
 }
@@ -49,7 +49,7 @@ func TestAKubeletThatFailsEitherWayIsNotCalledReady(t *testing.T) {
 func TestWithNothingWrittenThereIsNoSecondStart(t *testing.T) {
 	u, systemd := upgrader(t, "", "True")
 	write(t, systemd.path("config"), "bad")
-	assert.EqualError(t, u.restart(t.Context()), "the kubelet exited; its last words:\nError: it is bad")
+	assert.EqualError(t, u.restart(t.Context()), "the kubelet exited: Error: it is bad")
 	assert.Equal(t, []string{"old bad"}, systemd.starts(t))
 }
 
@@ -63,7 +63,7 @@ func TestAFileThatCannotBeWrittenRestartsNothing(t *testing.T) {
 
 func TestGoingBackRestoresTheBinaryAndItsSettings(t *testing.T) {
 	u, systemd := upgrader(t, "new", "True")
-	earlier := fallback{path: systemd.path("previous"), version: u.target, installed: binaries.Program{Path: systemd.path("kubelet")}}
+	earlier := fallback{path: systemd.path("previous"), version: u.target, installed: binaries.Binary{Path: systemd.path("kubelet")}}
 	u.target = version.MustParse("1.34.3")
 	write(t, earlier.path, "old\n")
 	write(t, earlier.installed.Path, "bad\n")
@@ -77,7 +77,7 @@ func TestGoingBackRestoresTheBinaryAndItsSettings(t *testing.T) {
 func TestTheEarlierKubeletsReportsDoNotCount(t *testing.T) {
 	u, _ := upgrader(t, "", "False")
 	u.Timeout = 500 * time.Millisecond
-	assert.ErrorContains(t, AwaitHeartbeat(t.Context(), u.client, u.Host.Name, leaseRenewed.Add(time.Minute), u.Timeout), "it has not done so since it started")
+	assert.ErrorContains(t, AwaitHeartbeat(t.Context(), u.client, u.Host.Name, leaseRenewed.Add(time.Minute), u.Timeout), "the kubelet has not renewed its lease since it started")
 	assert.ErrorContains(t, u.awaitNode(t.Context(), version.MustParse("1.34.3"), nil, nil), "it reports kubelet v1.33.4")
 	assert.ErrorContains(t, u.awaitNode(t.Context(), u.target, nil, nil), "it is not Ready: no network")
 }

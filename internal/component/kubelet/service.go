@@ -29,7 +29,7 @@ func (u *Upgrader) supervise(parent context.Context, work func(context.Context, 
 	err := work(ctx, func(path string, always bool) error {
 		pid, err := u.start(ctx, path, always)
 		if u.started = time.Now(); err == nil {
-			go watchProcess(ctx, pid, func() { exited(fmt.Errorf("the kubelet exited; its last words:\n%s", lastWords(parent))) })
+			go watchProcess(ctx, pid, func() { exited(fmt.Errorf("the kubelet exited: %s", lastWords(parent))) })
 		}
 		return err
 	})
@@ -85,5 +85,5 @@ func lastWords(ctx context.Context) string {
 			return line
 		}
 	}
-	return command.Tail(journal, journalLines)
+	return command.Evidence(journal, journalLines)
 }

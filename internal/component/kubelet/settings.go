@@ -47,7 +47,7 @@ func Observe(ctx context.Context, m *controlplane.Machine, o *overlay.Overlay) (
 	if observed.Stale, err = stale(ctx, edit.Present.Paths()); err != nil {
 		return observed, err
 	}
-	if len(observed.Changes) == 0 && observed.Stale == "" && o.Wants.Version == m.Host.Program("kubelet").Version {
+	if len(observed.Changes) == 0 && observed.Stale == "" && o.Wants.Version == m.Host.Binary("kubelet").Version {
 		return observed, nil
 	}
 	if image, _ := m.Runtime.SandboxImage(ctx); image != "" { // Preflight reports a runtime that is down.
@@ -57,7 +57,7 @@ func Observe(ctx context.Context, m *controlplane.Machine, o *overlay.Overlay) (
 		observed.DrainReason = "running pods cannot follow " + path
 		return observed, nil
 	}
-	observed.DrainReason, err = rejection(ctx, m, o.Marks, edit.Present.Settings(), edit.Wanted.Settings())
+	observed.DrainReason, err = rejection(ctx, m, o.LabelsAndTaints, edit.Present.Settings(), edit.Wanted.Settings())
 	observed.RejectsPods = observed.DrainReason != ""
 	return observed, err
 }

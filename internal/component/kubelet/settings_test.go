@@ -64,7 +64,7 @@ func TestOvercrowding(t *testing.T) {
 		{"{}", "{maxPods: 1}", "pods"},
 		{"{}", "{maxPods: 0}", ""},
 	} {
-		reason, err := rejection(t.Context(), machine, inventory.Marks{}, tree(t, c.before), tree(t, c.after))
+		reason, err := rejection(t.Context(), machine, inventory.LabelsAndTaints{}, tree(t, c.before), tree(t, c.after))
 		require.NoError(t, err)
 		if c.exceeded != "" {
 			c.exceeded = "its pods would exceed the node's allocatable " + c.exceeded
@@ -84,8 +84,8 @@ func TestPodsThatNoLongerPassAdmission(t *testing.T) {
 		machine, _ := fakeCluster(t, map[string]string{
 			"/api/v1/nodes/node1": "metadata: {labels: {tier: one}}", "/api/v1/pods": "items: [{metadata: {namespace: 'n', name: p}, spec: " + c.spec + "}]",
 		})
-		marks := inventory.Marks{Labels: map[string]string{"tier": c.tier}}
-		reason, err := rejection(t.Context(), machine, marks, tree(t, "{allowedUnsafeSysctls: ['net.*']}"), tree(t, c.after))
+		labelsAndTaints := inventory.LabelsAndTaints{Labels: map[string]string{"tier": c.tier}}
+		reason, err := rejection(t.Context(), machine, labelsAndTaints, tree(t, "{allowedUnsafeSysctls: ['net.*']}"), tree(t, c.after))
 		require.NoError(t, err)
 		assert.Equal(t, c.want, reason)
 	}
@@ -94,11 +94,11 @@ func TestPodsThatNoLongerPassAdmission(t *testing.T) {
 func TestAnAPIThatIsAwayIsLeftToOtherChecks(t *testing.T) {
 	machine, _ := fakeCluster(t, map[string]string{"/api/v1/nodes/node1": "{}"})
 	small, large := tree(t, "{maxPods: 50, kubeReserved: {cpu: '1'}}"), tree(t, "{}")
-	_, err := rejection(t.Context(), machine, inventory.Marks{}, large, small)
+	_, err := rejection(t.Context(), machine, inventory.LabelsAndTaints{}, large, small)
 	assert.Error(t, err, "pods that cannot be listed must not pass for none")
 
 	machine.Kubeconfig += ".absent"
-	reason, err := rejection(t.Context(), machine, inventory.Marks{}, small, large)
+	reason, err := rejection(t.Context(), machine, inventory.LabelsAndTaints{}, small, large)
 	assert.NoError(t, err)
 	assert.Empty(t, reason)
 }

@@ -1,4 +1,4 @@
-// Package kubelet brings a node's programs to the cluster's version, and its kubelet to the inventory's settings.
+// Package kubelet brings a node's binaries to the cluster's version, and its kubelet to the inventory's settings.
 package kubelet
 
 import (
@@ -92,12 +92,12 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 	if u.Gate != nil && plan.DisruptionOf(steps...) != plan.NoDisruption {
 		u.Gate.KeepNode(ctx, u.ProbeHost(u.client))
 	}
-	// A program may report the version while its package is half installed, so all of them are passed on.
+	// A binary may report the version while its package is half installed, so all of them are passed on.
 	installs := slices.ContainsFunc(steps, func(step plan.Step) bool {
 		return step.Action == plan.InstallTools || step.Action == plan.ReplaceKubelet
 	})
 	if installs {
-		if _, _, err := binaries.Stage(ctx, dir, source, u.Host.Programs...); err != nil {
+		if _, _, err := binaries.Stage(ctx, dir, source, u.Host.Binaries...); err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +105,7 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 		var err error
 		switch step.Action {
 		case plan.InstallTools:
-			tools := slices.DeleteFunc(slices.Clone(u.Host.Programs), func(p binaries.Program) bool { return p.Name == "kubelet" })
+			tools := slices.DeleteFunc(slices.Clone(u.Host.Binaries), func(p binaries.Binary) bool { return p.Name == "kubelet" })
 			err = binaries.Install(ctx, dir, source, tools...)
 		case plan.UpgradeNode:
 			err = u.migrate(ctx)
@@ -126,7 +126,7 @@ func (u *Upgrader) Carry(ctx context.Context, steps []plan.Step) ([]plan.Step, e
 	if !installs {
 		return steps, nil
 	}
-	if err := binaries.Install(ctx, dir, source, u.Host.Programs...); err != nil || u.passing {
+	if err := binaries.Install(ctx, dir, source, u.Host.Binaries...); err != nil || u.passing {
 		return steps, err
 	}
 	return steps, u.State.ClearStage()
@@ -167,7 +167,7 @@ func (u *Upgrader) awaitControlPlane(ctx context.Context) (err error) {
 
 // migrate runs `kubeadm upgrade node` on a worker. The overrides keep the node's own settings if the run is killed before its files are put back.
 func (u *Upgrader) migrate(ctx context.Context) (err error) {
-	if u.Tool, err = u.Kubeadm(ctx, u.Host.Program("kubeadm").Path, nil); err != nil {
+	if u.Tool, err = u.Kubeadm(ctx, u.Host.Binary("kubeadm").Path, nil); err != nil {
 		return err
 	}
 	clusterWide, err := cluster.KubeletConfig.Read(ctx, u.client)

@@ -37,7 +37,7 @@ kind: ClusterConfiguration
 // request is for a phase of init with the real kubeadm. Its kubeconfig is absent, so no host passes for a running node.
 func request(t *testing.T, phase, configuration string) Request {
 	dir := t.TempDir()
-	r := Request{Command: "init", Phase: phase, BinDir: filepath.Dir(kubetest.Program(t, "kubeadm", "1.34.3"))}
+	r := Request{Command: "init", Phase: phase, BinDir: filepath.Dir(kubetest.Binary(t, "kubeadm", "1.34.3"))}
 	r.Kubeconfig, r.Timeout, r.Warn = filepath.Join(dir, "absent.conf"), time.Minute, t.Logf
 	if configuration != "" {
 		r.ConfigPath = filepath.Join(dir, "kubeadm.yaml")

@@ -27,7 +27,7 @@ func (s System) packages() binaries.System {
 	if s.Parameters.Software.RuncVersion != "" {
 		held = append(held, "runc")
 	}
-	return binaries.System{Dir: filepath.Join(s.Scratch(), "packages"), Proxy: s.Parameters.Downloads.Source(s.Host.Program("kubelet").Version).Proxy, Held: held}
+	return binaries.System{Dir: filepath.Join(s.Scratch(), "packages"), Proxy: s.Parameters.Downloads.Source(s.Host.Binary("kubelet").Version).Proxy, Held: held}
 }
 
 // Observe fills in the packages and the reboot. Without refresh it goes by the lists that the plan was made from.

@@ -178,8 +178,8 @@ func TestAVariableThatCannotBeEvaluatedMattersOnlyWhereItIsUsed(t *testing.T) {
 		refused := func(site *fakeSite) bool {
 			outcome, err := variables(t, c.others).Apply(site.Site, Unresolved{c.name: "'x' is undefined"})
 			require.NoError(t, err)
-			assert.Equal(t, len(outcome.Findings) > 0 && outcome.Findings[0].Blocking, outcome.Marks.Incomplete)
-			return outcome.Marks.Incomplete
+			assert.Equal(t, len(outcome.Findings) > 0 && outcome.Findings[0].Blocking, outcome.LabelsAndTaints.Incomplete)
+			return outcome.LabelsAndTaints.Incomplete
 		}
 		upgraded := newSite(t, true).worker()
 		upgraded.Downloads = true
@@ -263,8 +263,8 @@ func TestValuesAreSpelledAsKubesprayDoes(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(`{"node_labels": {"a": true, "b": null, "c": 1.0, "d": "true"}, "kube_cpu_reserved": 1.0,
 		"kubelet_config_extra_args": {"memoryThrottlingFactor": 1.0, "maxPods": 9}, "kubelet_enforce_node_allocatable": "pods kube-reserved"}`), &overlay))
 	site := newSite(t, true)
-	assert.Equal(t, map[string]string{"a": "True", "b": "None", "c": "1.0", "d": "true"}, site.run(overlay).Marks.Labels)
-	assert.Equal(t, map[string]string{"a": "true", "b": "", "c": "1.0", "d": "true"}, newSite(t, false).run(overlay).Marks.Labels)
+	assert.Equal(t, map[string]string{"a": "True", "b": "None", "c": "1.0", "d": "true"}, site.run(overlay).LabelsAndTaints.Labels)
+	assert.Equal(t, map[string]string{"a": "true", "b": "", "c": "1.0", "d": "true"}, newSite(t, false).run(overlay).LabelsAndTaints.Labels)
 	assert.Equal(t, "1.0", site.get(at(Kubelet, "kubeReserved.cpu")))
 	assert.True(t, merge.Same(1.0, site.get(at(Kubelet, "memoryThrottlingFactor"))))
 	assert.Equal(t, []any{"pods", "kube-reserved"}, site.get(at(Kubelet, "enforceNodeAllocatable")))

@@ -11,8 +11,8 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/taint"
 )
 
-// Marks are the labels and taints that the inventory wants on a Node.
-type Marks struct {
+// LabelsAndTaints are the labels and taints that the inventory wants on a Node.
+type LabelsAndTaints struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Respelled has another spelling of a label's value, which a Node that has it keeps: Kubespray writes true as True.
 	Respelled map[string]string `json:"respelled,omitempty"`
@@ -35,7 +35,7 @@ func nodeRows() []row {
 func (b *builder) inGroup(name string) bool { return slices.Contains(b.texts("group_names"), name) }
 
 func addLabelsAndTaints(b *builder) {
-	wanted := Marks{Labels: map[string]string{}, Respelled: map[string]string{}}
+	wanted := LabelsAndTaints{Labels: map[string]string{}, Respelled: map[string]string{}}
 	if b.isOn("nvidia_accelerator_enabled") && slices.Contains(b.texts("nvidia_gpu_nodes"), b.text("inventory_hostname")) {
 		wanted.Labels["nvidia.com/gpu"], wanted.Taints = "true", []string{"nvidia.com/gpu=:NoSchedule"}
 	}
@@ -58,7 +58,7 @@ func addLabelsAndTaints(b *builder) {
 	if _, err := wanted.Request(); err != nil {
 		b.fail(fmt.Errorf("node_taints: %w", err))
 	}
-	b.outcome.Marks = wanted
+	b.outcome.LabelsAndTaints = wanted
 }
 
 // inPython spells a value as Kubespray's templates do.
@@ -75,7 +75,7 @@ func inPython(value any) string {
 }
 
 // Request returns the taints as the whole of what the inventory owns.
-func (m Marks) Request() (taint.Request, error) {
+func (m LabelsAndTaints) Request() (taint.Request, error) {
 	request := taint.Request{ControlPlane: m.ControlPlaneTaint, Prune: !m.Incomplete}
 	for _, spec := range m.Taints {
 		edit, err := taint.Parse(spec)

@@ -64,7 +64,7 @@ func (o Overlay) Apply(site Site, unresolved Unresolved) (*Outcome, error) {
 	b.keepNodeRestriction()
 	b.addPruning()
 	b.checkFixed()
-	b.outcome.Marks.Incomplete = b.hold
+	b.outcome.LabelsAndTaints.Incomplete = b.hold
 
 	for _, doc := range slices.Sorted(maps.Keys(site.Documents)) {
 		// Switching kube-vip off would take the cluster's address away, so its manifest is then left alone.

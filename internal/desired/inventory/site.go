@@ -93,10 +93,10 @@ type Outcome struct {
 	// Own holds this host's values for the [Cluster] document, where the stored ones are another host's.
 	Own []merge.Want
 	// PatchesDir holds kubeadm's patches, once the files are written. It is empty when there are none.
-	PatchesDir string
-	Marks      Marks
-	Kernel     Kernel
-	Findings   []plan.Finding
+	PatchesDir      string
+	LabelsAndTaints LabelsAndTaints
+	Kernel          Kernel
+	Findings        []plan.Finding
 	// Unexplained lists the components' extra flags that neither a variable nor the installer accounts for.
 	Unexplained []string
 	// Withdrawn names the variables that are gone, and whose settings are being taken back.

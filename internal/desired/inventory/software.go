@@ -225,7 +225,7 @@ func (s Software) URLVariable(binary string) string {
 }
 
 // Release returns a version of an installed binary. Where that is not the wanted one, the inventory's address is adapted to it.
-func (p Parameters) Release(installed binaries.Program, v version.Version) binaries.Release {
+func (p Parameters) Release(installed binaries.Binary, v version.Version) binaries.Release {
 	own := p.Software.project(installed.Name)
 	spell := func(pattern, version string) string {
 		return strings.NewReplacer("{v}", version, "{arch}", runtime.GOARCH).Replace(pattern)
@@ -239,7 +239,7 @@ func (p Parameters) Release(installed binaries.Program, v version.Version) binar
 	if file.URL == "" {
 		file.URL, file.Variable = fmt.Sprintf("%s/%s/releases/download/%s/%s", strings.TrimRight(cmp.Or(p.Software.GitHubURL, "https://github.com"), "/"), own.repository, v, spell(own.file, v.Bare())), "github_url"
 	}
-	return binaries.Release{Program: installed, Source: p.Downloads.Source(v), File: file}
+	return binaries.Release{Binary: installed, Source: p.Downloads.Source(v), File: file}
 }
 
 // Refusals has one for each of these variables that a host uses and that cannot be evaluated. Without a checksum, the site's is taken.

@@ -33,7 +33,7 @@ func TestAPatchReleaseOnTheWayHasItsOwnAddressAndChecksum(t *testing.T) {
 		EtcdURL: "https://me:pw@mirror.example/v3.6.5/etcd-v3.6.5.tar.gz", EtcdChecksum: "own", EtcdChecksums: ChecksumTable{runtime.GOARCH: {"3.5.32": "listed"}},
 	}}}
 	shown := func(release string) string {
-		file := p.Release(binaries.Program{Name: "etcd"}, version.MustParse(release)).File.Shown()
+		file := p.Release(binaries.Binary{Name: "etcd"}, version.MustParse(release)).File.Shown()
 		return file.URL + " " + file.Checksum
 	}
 	assert.Equal(t, "https://mirror.example/v3.6.5/etcd-v3.6.5.tar.gz own", shown("3.6.5"))

@@ -43,7 +43,7 @@ func (w *Wants) UnmarshalJSON(data []byte) error {
 // Apply returns what the site should hold, from what it holds now.
 func (w Wants) Apply(site Site) (*Outcome, error) {
 	site.Record = splitGateEntries(site)
-	b := &builder{site: site, identity: w.Identity, wants: w.Documents, hold: w.Hold, outcome: &Outcome{Documents: map[Doc]merge.Result{}, PatchesDir: w.PatchesDir, Wants: w, Marks: Marks{Incomplete: true}}}
+	b := &builder{site: site, identity: w.Identity, wants: w.Documents, hold: w.Hold, outcome: &Outcome{Documents: map[Doc]merge.Result{}, PatchesDir: w.PatchesDir, Wants: w, LabelsAndTaints: LabelsAndTaints{Incomplete: true}}}
 	for _, doc := range slices.Sorted(maps.Keys(w.Documents)) {
 		if b.has(doc) {
 			b.merge(doc, site.Documents[doc])

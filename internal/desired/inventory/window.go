@@ -10,7 +10,7 @@ import (
 
 // WindowRules returns those of a host that is in these groups. linearHook names a hook that only a linear play can run, or is "".
 func (s Settings) WindowRules(groups []string, linearHook string) (window.Rules, error) {
-	rules := window.Rules{Size: cmp.Or(s.Window, s.serial()), PerZone: s.WindowPerZone, Tolerance: s.FailureTolerance, NoCanary: !s.Canary, Lockstep: linearHook}
+	rules := window.Rules{Size: cmp.Or(s.Window, s.serial()), PerZone: s.WindowPerZone, Tolerance: s.FailureTolerance, NoCanary: !s.Canary, OneAtATime: linearHook}
 	problems := []error{
 		s.Window.Check("refit_window", true), s.serial().Check("serial", false),
 		s.WindowPerZone.Check("refit_window_per_zone", true), s.FailureTolerance.Check("refit_failure_tolerance", false),
@@ -23,9 +23,9 @@ func (s Settings) WindowRules(groups []string, linearHook string) (window.Rules,
 	}
 	switch {
 	case s.ConfirmBefore:
-		rules.Lockstep = "upgrade_node_confirm"
+		rules.OneAtATime = "upgrade_node_confirm"
 	case s.ConfirmAfter:
-		rules.Lockstep = "upgrade_node_post_upgrade_confirm"
+		rules.OneAtATime = "upgrade_node_post_upgrade_confirm"
 	}
 	return rules, errors.Join(problems...)
 }

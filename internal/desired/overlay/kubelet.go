@@ -40,7 +40,7 @@ func (o *Overlay) readKubelet(ctx context.Context) error {
 	}
 	sources, err := kubeletconf.Read(line, o.source.Host.KubeletConfig)
 	if err == nil {
-		o.offerKubelet(sources, service.Runs(o.source.Host.Program("kubelet").Path))
+		o.offerKubelet(sources, service.Runs(o.source.Host.Binary("kubelet").Path))
 	}
 	return err
 }
@@ -50,7 +50,7 @@ func (o *Overlay) offerKubelet(sources kubeletconf.Sources, runsInstalled bool) 
 	o.flags = &flagFile{Sources: sources, runsInstalled: runsInstalled}
 	o.site.Documents[inventory.KubeletFlags] = flagsTree(sources.Settable())
 	trial := o.site
-	trial.Version, trial.ServiceRanges = cmp.Or(trial.Version, o.source.Host.Program("kubelet").Version), func() (string, error) { return "", errors.ErrUnsupported }
+	trial.Version, trial.ServiceRanges = cmp.Or(trial.Version, o.source.Host.Binary("kubelet").Version), func() (string, error) { return "", errors.ErrUnsupported }
 	if outcome, _ := o.source.apply(trial); outcome != nil { // The real merge reports what is wrong.
 		for _, touch := range outcome.Documents[inventory.KubeletFlags].Touches {
 			o.flags.asked = append(o.flags.asked, FlagOf(touch))
@@ -101,7 +101,7 @@ func (o *Overlay) Kubelet() (*KubeletEdit, error) {
 		}
 		edit.advance(next, o.Attribute(inventory.Kubelet, []config.Change{{Path: touch.Path.String()}}, strings.Clone)[0].Source)
 	}
-	upgrades := o.source.Host.Program("kubelet").Version != o.site.Version || !o.flags.runsInstalled
+	upgrades := o.source.Host.Binary("kubelet").Version != o.site.Version || !o.flags.runsInstalled
 	for _, flag := range edit.Wanted.Flags() {
 		since, migrates := kubeadmMigrations[flag.Name]
 		// The operator's own flag of that name is not kubeadm's to take.

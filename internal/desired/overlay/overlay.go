@@ -73,9 +73,9 @@ func Load(ctx context.Context, source Source) (*Overlay, error) {
 		return nil, err
 	}
 	if o.site.Version.IsZero() {
-		o.site.Version = source.Host.Program("kubelet").Version
+		o.site.Version = source.Host.Binary("kubelet").Version
 	}
-	o.site.Downloads = slices.ContainsFunc(source.Host.Programs, func(p binaries.Program) bool { return p.Version != o.site.Version })
+	o.site.Downloads = slices.ContainsFunc(source.Host.Binaries, func(p binaries.Binary) bool { return p.Version != o.site.Version })
 	o.Outcome, err = source.apply(o.site)
 	return o, err
 }

@@ -32,7 +32,7 @@ var (
 	keepConffiles = []string{"--force-confdef", "--force-confold"}
 )
 
-// apt handles programs that dpkg owns, with sources, lists and archives of its own in the staging area.
+// apt handles binaries that dpkg owns, with sources, lists and archives of its own in the staging area.
 type apt struct {
 	area
 	refreshed bool
@@ -40,16 +40,16 @@ type apt struct {
 	refreshProblems []string
 }
 
-func (a *apt) installed(ctx context.Context, program Program) bool {
-	status, err := tool("dpkg-query", "--show", "--showformat=${db:Status-Status}", program.Package).Run(ctx)
-	return err == nil && status.Stdout == "installed" && expectVersion(ctx, program.Name, program.Path, a.source.Version) == nil
+func (a *apt) installed(ctx context.Context, binary Binary) bool {
+	status, err := tool("dpkg-query", "--show", "--showformat=${db:Status-Status}", binary.Package).Run(ctx)
+	return err == nil && status.Stdout == "installed" && expectVersion(ctx, binary.Name, binary.Path, a.source.Version) == nil
 }
 
-func (a *apt) checkStaged(ctx context.Context, program Program) error {
-	if err := a.verify(ctx, program.Name, a.runnable(program.Name), nil); err != nil {
+func (a *apt) checkStaged(ctx context.Context, binary Binary) error {
+	if err := a.verify(ctx, binary.Name, a.runnable(binary.Name), nil); err != nil {
 		return err
 	}
-	spec, err := a.find(ctx, program)
+	spec, err := a.find(ctx, binary)
 	if err != nil {
 		return err
 	}
@@ -65,15 +65,15 @@ func (a *apt) checkStaged(ctx context.Context, program Program) error {
 	return nil
 }
 
-func (a *apt) stage(ctx context.Context, program Program) error {
-	if err := a.refresh(ctx, program); err != nil {
+func (a *apt) stage(ctx context.Context, binary Binary) error {
+	if err := a.refresh(ctx, binary); err != nil {
 		return err
 	}
-	spec, err := a.find(ctx, program)
+	spec, err := a.find(ctx, binary)
 	if err != nil {
 		return err
 	}
-	if err := a.checkPlan(ctx, []string{spec}, program); err != nil {
+	if err := a.checkPlan(ctx, []string{spec}, binary); err != nil {
 		return err
 	}
 	archive, err := a.download(ctx, spec)
@@ -87,16 +87,16 @@ func (a *apt) stage(ctx context.Context, program Program) error {
 	if _, err := tool("dpkg-deb", "--extract", archive, unpacked).Run(ctx); err != nil {
 		return err
 	}
-	for _, dir := range programDirs {
-		path := filepath.Join(unpacked, dir, program.Name)
+	for _, dir := range binaryDirs {
+		path := filepath.Join(unpacked, dir, binary.Name)
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
-			return a.publishFile(ctx, program.Name, path, nil)
+			return a.publishFile(ctx, binary.Name, path, nil)
 		}
 	}
-	return fmt.Errorf("the package %s has no binary %s", spec, program.Name)
+	return fmt.Errorf("the package %s has no binary %s", spec, binary.Name)
 }
 
-func (a *apt) refresh(ctx context.Context, programs ...Program) error {
+func (a *apt) refresh(ctx context.Context, binaries ...Binary) error {
 	if a.refreshed {
 		return nil
 	}
@@ -104,8 +104,8 @@ func (a *apt) refresh(ctx context.Context, programs ...Program) error {
 	if err != nil {
 		return err
 	}
-	if len(programs) > 0 {
-		sources.retarget(a.source.Version, programs)
+	if len(binaries) > 0 {
+		sources.retarget(a.source.Version, binaries)
 	}
 	// apt installs a "file:" package from where it lies, and "--no-download" then breaks.
 	sources.edit(func(entry string) string { return onDisk.ReplaceAllString(entry, "${1}copy:/") })
@@ -129,8 +129,8 @@ func (a *apt) refresh(ctx context.Context, programs ...Program) error {
 }
 
 // find returns name=version for the newest packaging of the Kubernetes version.
-func (a *apt) find(ctx context.Context, program Program) (string, error) {
-	output, err := a.command("apt-cache", "madison", program.Package).Run(ctx)
+func (a *apt) find(ctx context.Context, binary Binary) (string, error) {
+	output, err := a.command("apt-cache", "madison", binary.Package).Run(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -142,11 +142,11 @@ func (a *apt) find(ctx context.Context, program Program) (string, error) {
 		}
 		full := strings.TrimSpace(columns[1])
 		if upstream, _, _ := strings.Cut(debEpoch.ReplaceAllString(full, ""), "-"); repacked.ReplaceAllString(upstream, "") == packageVersion(a.source.Version) {
-			return program.Package + "=" + full, nil
+			return binary.Package + "=" + full, nil
 		}
 		offered = append(offered, full)
 	}
-	message := fmt.Sprintf("no apt source offers the package %s at this version", program.Package)
+	message := fmt.Sprintf("no apt source offers the package %s at this version", binary.Package)
 	if len(offered) > 0 {
 		message += ", only at " + strings.Join(slices.Compact(offered), ", ")
 	}
@@ -172,7 +172,7 @@ func (a *apt) download(ctx context.Context, spec string) (string, error) {
 	return archive, hostfs.Rename(a.partial(files[0].Name()), archive)
 }
 
-func (a *apt) checkPlan(ctx context.Context, specs []string, programs ...Program) error {
+func (a *apt) checkPlan(ctx context.Context, specs []string, binaries ...Binary) error {
 	plan, err := a.dryInstall(ctx, "--simulate", specs...)
 	if err != nil {
 		return err
@@ -181,12 +181,12 @@ func (a *apt) checkPlan(ctx context.Context, specs []string, programs ...Program
 	for _, match := range aptInstall.FindAllStringSubmatch(plan, -1) {
 		changing = append(changing, match[1])
 	}
-	return checkIndependent(changing, programs...)
+	return checkIndependent(changing, binaries...)
 }
 
-func (a *apt) install(ctx context.Context, programs []Program) error {
-	unfinished := func(program Program) bool { return !a.installed(ctx, program) }
-	if !slices.ContainsFunc(programs, unfinished) && !hostfs.IsRegular(a.holdsPath()) {
+func (a *apt) install(ctx context.Context, binaries []Binary) error {
+	unfinished := func(binary Binary) bool { return !a.installed(ctx, binary) }
+	if !slices.ContainsFunc(binaries, unfinished) && !hostfs.IsRegular(a.holdsPath()) {
 		return nil
 	}
 	database, err := lockDpkg(ctx, a.area)
@@ -197,28 +197,28 @@ func (a *apt) install(ctx context.Context, programs []Program) error {
 
 	// This fails for a package that was only half unpacked, which apt-get then repairs.
 	resumeErr := database.run(ctx, tool("dpkg", append([]string{"--configure", "--pending", "--force-hold"}, keepConffiles...)...))
-	programs, err = pending(ctx, a, programs)
+	binaries, err = pending(ctx, a, binaries)
 	if err != nil {
 		return err
 	}
-	if len(programs) == 0 {
+	if len(binaries) == 0 {
 		return resumeErr
 	}
-	specs := make([]string, len(programs))
-	for i, program := range programs {
-		if specs[i], err = a.find(ctx, program); err != nil {
+	specs := make([]string, len(binaries))
+	for i, binary := range binaries {
+		if specs[i], err = a.find(ctx, binary); err != nil {
 			return err
 		}
 	}
-	if err := a.checkPlan(ctx, specs, programs...); err != nil {
+	if err := a.checkPlan(ctx, specs, binaries...); err != nil {
 		return err
 	}
-	// The sources go first because a rerun that finds the programs installed does nothing.
+	// The sources go first because a rerun that finds the binaries installed does nothing.
 	sources, err := aptSources(ctx)
 	if err != nil {
 		return err
 	}
-	sources.retarget(a.source.Version, programs)
+	sources.retarget(a.source.Version, binaries)
 	if err := sources.save(); err != nil {
 		return err
 	}
@@ -242,7 +242,7 @@ func (a *apt) dryInstall(ctx context.Context, mode string, specs ...string) (str
 func (a *apt) installCommand(args ...string) command.Command {
 	return a.command("apt-get", append([]string{
 		"install", "--yes", "--no-remove", "--no-install-recommends", "--allow-change-held-packages", "--allow-downgrades",
-		// The package may be at the version while its program was replaced by hand.
+		// The package may be at the version while its binary was replaced by hand.
 		"--reinstall",
 	}, args...)...)
 }

@@ -35,15 +35,15 @@ func buildDeb(t *testing.T, minor, name, fullVersion, relations string) {
 	upstream, _, _ := strings.Cut(fullVersion, "-")
 	writeFile(t, tree+"/DEBIAN/control", fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: Test <test@example.invalid>\nDescription: test\n%s", name, fullVersion, relations))
 	writeFile(t, tree+"/DEBIAN/conffiles", "/etc/default/"+name+"\n")
-	writeProgram(t, tree+"/DEBIAN/preinst", gateScript)
-	writeProgram(t, tree+"/DEBIAN/postinst", gateScript)
+	writeBinary(t, tree+"/DEBIAN/preinst", gateScript)
+	writeBinary(t, tree+"/DEBIAN/postinst", gateScript)
 	writeFile(t, tree+"/etc/default/"+name, fullVersion)
-	writeProgram(t, tree+"/usr/bin/"+name, fakeProgram(name, upstream))
+	writeBinary(t, tree+"/usr/bin/"+name, fakeBinary(name, upstream))
 	shell(t, fmt.Sprintf("mkdir -p %[1]s; cd %[1]s; dpkg-deb -Zgzip --build %s .; apt-ftparchive packages . >Packages; rm -f Release; apt-ftparchive release . >/tmp/Release; mv /tmp/Release .", webRoot+debRepository(minor), tree))
 }
 
 // aptNode installs and holds kubeadm and kubelet 1.33.4, from a source that names only that minor.
-func aptNode(t *testing.T) (server *httptest.Server, kubeadm, kubelet Program) {
+func aptNode(t *testing.T) (server *httptest.Server, kubeadm, kubelet Binary) {
 	buildDeb(t, "1.33", "kubelet", "1.33.4-1.1", "")
 	buildDeb(t, "1.33", "kubeadm", "1.33.4-1.1", "Depends: kubelet, cri-tools\n")
 	buildDeb(t, "1.33", "cri-tools", "1.33.0-1.1", "")
@@ -56,8 +56,8 @@ func aptNode(t *testing.T) (server *httptest.Server, kubeadm, kubelet Program) {
 	server = serveWebRoot(t)
 	writeFile(t, aptSourceFile, "deb [trusted=yes] "+server.URL+debRepository("1.33")+" /\n")
 	shell(t, "apt-get update; apt-get install -y kubeadm; apt-mark hold kubeadm kubelet")
-	programs := inspectAll(t, "kubeadm", "kubelet")
-	return server, programs[0], programs[1]
+	binaries := inspectAll(t, "kubeadm", "kubelet")
+	return server, binaries[0], binaries[1]
 }
 
 func dpkgState(t *testing.T, pkg string) string {
@@ -75,7 +75,7 @@ func awaitFile(t *testing.T, path string) string {
 func TestAptUpgradesOnePackageAtATime(t *testing.T) {
 	sandboxed(t, aptTools, func(t *testing.T) {
 		server, kubeadm, kubelet := aptNode(t)
-		assert.Equal(t, Program{Name: "kubeadm", Path: "/usr/bin/kubeadm", Version: version.MustParse("1.33.4"), Manager: "dpkg", Package: "kubeadm"}, kubeadm)
+		assert.Equal(t, Binary{Name: "kubeadm", Path: "/usr/bin/kubeadm", Version: version.MustParse("1.33.4"), Manager: "dpkg", Package: "kubeadm"}, kubeadm)
 		assertNewestPackage(t, kubeadm)
 		writeFile(t, "/etc/default/kubelet", "edited")
 		writeFile(t, "/etc/apt/sources.list", "deb "+server.URL+"/broken stable main\n")
@@ -126,7 +126,7 @@ func TestAptKubeletFirstFromADeb822SourceOnDisk(t *testing.T) {
 		assert.Equal(t, "1.33.4-1.1 hold ok installed", dpkgState(t, "kubeadm"))
 		assert.Equal(t, stanza("1.34"), readFile(t, path))
 
-		writeProgram(t, kubelet.Path, fakeProgram("kubelet", "1.33.9"))
+		writeBinary(t, kubelet.Path, fakeBinary("kubelet", "1.33.9"))
 		require.NoError(t, Install(t.Context(), stagingDir, source, kubelet))
 		assert.Equal(t, newKubelet, readFile(t, kubelet.Path), "a program replaced by hand is reinstalled")
 	})
@@ -170,9 +170,9 @@ func TestDpkgOwnership(t *testing.T) {
 	sandboxed(t, aptTools, func(t *testing.T) {
 		_, kubeadm, kubelet := aptNode(t)
 		owner := func(path string) string {
-			program, err := Inspect(t.Context(), "kubeadm", path)
+			binary, err := Inspect(t.Context(), "kubeadm", path)
 			require.NoError(t, err)
-			return program.Package
+			return binary.Package
 		}
 		require.NoError(t, os.Symlink(kubeadm.Path, "/tmp/link"))
 		assert.Equal(t, "kubeadm", owner("/tmp/link"))
@@ -231,7 +231,7 @@ func interruptInstall(t *testing.T, gate string) (session int) {
 
 const installKubeletArgument = "install-kubelet"
 
-var packagedKubelet = Program{Name: "kubelet", Path: "/usr/bin/kubelet", Manager: "dpkg", Package: "kubelet"}
+var packagedKubelet = Binary{Name: "kubelet", Path: "/usr/bin/kubelet", Manager: "dpkg", Package: "kubelet"}
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == installKubeletArgument && os.Getenv(sandboxVariable) != "" {

@@ -19,19 +19,19 @@ type area struct {
 	source Source
 }
 
-func newArea(dir string, source Source, programs []Program) (area, error) {
+func newArea(dir string, source Source, binaries []Binary) (area, error) {
 	if source.Version.IsZero() {
 		return area{}, errors.New("no Kubernetes version is set")
 	}
 	if dir == "" {
 		return area{}, errors.New("no staging directory is set")
 	}
-	for _, program := range programs {
-		if err := checkName(program.Name); err != nil {
+	for _, binary := range binaries {
+		if err := checkName(binary.Name); err != nil {
 			return area{}, err
 		}
-		if program.Manager != "" && program.Package == "" {
-			return area{}, fmt.Errorf("%s belongs to %s, but its package is not named", program.Name, program.Manager)
+		if binary.Manager != "" && binary.Package == "" {
+			return area{}, fmt.Errorf("%s belongs to %s, but its package is not named", binary.Name, binary.Manager)
 		}
 	}
 	root, err := filepath.Abs(dir)
@@ -63,7 +63,7 @@ func (a area) create() error {
 	return os.Chmod(a.root, 0o700)
 }
 
-// publish gives a program its final name once it matches the checksum and reports the wanted version.
+// publish gives a binary its final name once it matches the checksum and reports the wanted version.
 func (a area) publish(ctx context.Context, name string, content io.Reader, sum checksum) error {
 	if err := a.receive(name, content); err != nil {
 		return err

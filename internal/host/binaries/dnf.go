@@ -45,7 +45,7 @@ func (a area) findDnf() dnfRelease {
 	}
 }
 
-// dnf handles programs that rpm owns. Excludes and version locks are set aside on the command
+// dnf handles binaries that rpm owns. Excludes and version locks are set aside on the command
 // line only, so their files never change.
 type dnf struct {
 	area
@@ -57,25 +57,25 @@ type dnf struct {
 	refreshProblems string
 }
 
-func (d *dnf) installed(ctx context.Context, program Program) bool {
-	return expectVersion(ctx, program.Name, program.Path, d.source.Version) == nil
+func (d *dnf) installed(ctx context.Context, binary Binary) bool {
+	return expectVersion(ctx, binary.Name, binary.Path, d.source.Version) == nil
 }
 
-func (d *dnf) checkStaged(ctx context.Context, program Program) error {
-	if _, err := readRPMs(ctx, d.packagesDir(program), program); err != nil {
+func (d *dnf) checkStaged(ctx context.Context, binary Binary) error {
+	if _, err := readRPMs(ctx, d.packagesDir(binary), binary); err != nil {
 		return err
 	}
-	return d.verify(ctx, program.Name, d.runnable(program.Name), nil)
+	return d.verify(ctx, binary.Name, d.runnable(binary.Name), nil)
 }
 
-// packagesDir holds a program's package and the dependencies that the node lacked.
-func (d *dnf) packagesDir(program Program) string { return d.path("dnf", "packages", program.Name) }
+// packagesDir holds a binary's package and the dependencies that the node lacked.
+func (d *dnf) packagesDir(binary Binary) string { return d.path("dnf", "packages", binary.Name) }
 
-func (d *dnf) stage(ctx context.Context, program Program) error {
-	if err := d.refresh(ctx, program); err != nil {
+func (d *dnf) stage(ctx context.Context, binary Binary) error {
+	if err := d.refresh(ctx, binary); err != nil {
 		return err
 	}
-	spec := program.Package + "-" + packageVersion(d.source.Version)
+	spec := binary.Package + "-" + packageVersion(d.source.Version)
 	downloads := d.partial("packages")
 	// With no key to fetch, dnf checks signatures against the keys that rpm trusts and imports none.
 	output, err := d.privateCommand(append([]string{installVerb(ctx, spec), spec, "--setopt=destdir=" + downloads, "--setopt=*.gpgkey="}, d.release.fetch...)...).Run(ctx)
@@ -86,37 +86,37 @@ func (d *dnf) stage(ctx context.Context, program Program) error {
 	if err != nil {
 		return err
 	}
-	files, err := readRPMs(ctx, downloads, program)
+	files, err := readRPMs(ctx, downloads, binary)
 	if err != nil {
 		return err
 	}
-	if err := checkIndependent(files.dependencyNames(), program); err != nil {
+	if err := checkIndependent(files.dependencyNames(), binary); err != nil {
 		return err
 	}
-	if err := d.unpackRPM(ctx, files.main, program.Name); err != nil {
+	if err := d.unpackRPM(ctx, files.main, binary.Name); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(d.packagesDir(program)); err != nil {
+	if err := os.RemoveAll(d.packagesDir(binary)); err != nil {
 		return err
 	}
-	if err := hostfs.Rename(downloads, d.packagesDir(program)); err != nil {
+	if err := hostfs.Rename(downloads, d.packagesDir(binary)); err != nil {
 		return err
 	}
-	return d.accept(ctx, program.Name, nil)
+	return d.accept(ctx, binary.Name, nil)
 }
 
-func (d *dnf) refresh(ctx context.Context, program Program) error {
+func (d *dnf) refresh(ctx context.Context, binary Binary) error {
 	if d.refreshed {
 		return nil
 	}
 	if d.release.path == "" {
-		return fmt.Errorf("%s belongs to an rpm package, and upgrading that needs dnf, which this node does not have", program.Path)
+		return fmt.Errorf("%s belongs to an rpm package, and upgrading that needs dnf, which this node does not have", binary.Path)
 	}
 	repositories, err := d.repositories()
 	if err != nil {
 		return err
 	}
-	repositories.retarget(d.source.Version, []Program{program})
+	repositories.retarget(d.source.Version, []Binary{binary})
 	d.enable = nil
 	for _, id := range repositories.serving(d.source.Version) {
 		d.enable = append(d.enable, "--enablerepo="+id)
@@ -133,28 +133,28 @@ func (d *dnf) refresh(ctx context.Context, program Program) error {
 	return err
 }
 
-func (d *dnf) install(ctx context.Context, programs []Program) error {
-	programs, err := pending(ctx, d, programs)
-	if err != nil || len(programs) == 0 {
+func (d *dnf) install(ctx context.Context, binaries []Binary) error {
+	binaries, err := pending(ctx, d, binaries)
+	if err != nil || len(binaries) == 0 {
 		return err
 	}
-	// The repositories go first because a rerun that finds the programs installed does nothing.
+	// The repositories go first because a rerun that finds the binaries installed does nothing.
 	repositories, err := d.repositories()
 	if err != nil {
 		return err
 	}
-	repositories.retarget(d.source.Version, programs)
+	repositories.retarget(d.source.Version, binaries)
 	if err := repositories.save(); err != nil {
 		return err
 	}
-	for _, program := range programs {
-		files, err := readRPMs(ctx, d.packagesDir(program), program)
+	for _, binary := range binaries {
+		files, err := readRPMs(ctx, d.packagesDir(binary), binary)
 		if err != nil {
 			return err
 		}
 		// Naming a dependency that has moved on since it was staged would downgrade it.
 		needed := slices.DeleteFunc(files.dependencyPaths(), func(path string) bool { return rpmSuperseded(ctx, path) })
-		verb := installVerb(ctx, program.Package+"-"+packageVersion(d.source.Version))
+		verb := installVerb(ctx, binary.Package+"-"+packageVersion(d.source.Version))
 		// Signatures were checked at staging, by each repository's own rules.
 		args := append([]string{verb, "--disablerepo=*", "--setopt=localpkg_gpgcheck=0", files.main}, needed...)
 		if err := runToCompletion(ctx, d.command(args...), filepath.Join(d.root, "install.log")); err != nil {
@@ -164,7 +164,7 @@ func (d *dnf) install(ctx context.Context, programs []Program) error {
 	return nil
 }
 
-// installVerb allows for a package that is at the version while its program was replaced by hand.
+// installVerb allows for a package that is at the version while its binary was replaced by hand.
 func installVerb(ctx context.Context, spec string) string {
 	if _, err := tool("rpm", "--query", spec).Run(ctx); err == nil {
 		return "reinstall"

@@ -25,7 +25,7 @@ func rpmRepository(minor string) string { return "/core:/stable:/v" + minor + "/
 func buildRPM(t *testing.T, minor, name, release, relations string) {
 	tree, repository := t.TempDir(), webRoot+rpmRepository(minor)
 	writeFile(t, tree+"/files/etc/sysconfig/"+name, release)
-	writeProgram(t, tree+"/files/usr/bin/"+name, fakeProgram(name, release))
+	writeBinary(t, tree+"/files/usr/bin/"+name, fakeBinary(name, release))
 	writeFile(t, tree+"/spec", fmt.Sprintf(`Name: %[1]s
 Version: %s
 Release: 150500.1.1
@@ -47,7 +47,7 @@ cp -a %s/files/. %%{buildroot}
 }
 
 // dnfNode installs kubeadm and kubelet 1.33.4 from a signed repository, and holds them in all three usual ways.
-func dnfNode(t *testing.T) (server *httptest.Server, kubeadm, kubelet Program) {
+func dnfNode(t *testing.T) (server *httptest.Server, kubeadm, kubelet Binary) {
 	writeFile(t, "/root/.rpmmacros", "%_dbpath /var/lib/rpm-test\n")
 	writeFile(t, "/etc/dnf/vars/releasever", "9")
 	writeFile(t, "/etc/dnf/plugins/versionlock.conf", "[main]\nenabled=1\nlocklist="+versionLock+"\n")
@@ -68,8 +68,8 @@ func dnfNode(t *testing.T) (server *httptest.Server, kubeadm, kubelet Program) {
 	writeFile(t, repoFile, repository+"enabled=0\nexclude=kubelet kubeadm cri-tools\n")
 	writeFile(t, "/etc/dnf/dnf.conf", "[main]\nexclude=kube*\n")
 	writeFile(t, "/etc/dnf/repos.override.d/99-config_manager.repo", "[kubernetes]\nenabled=0\n") // Only dnf 5 reads it.
-	programs := inspectAll(t, "kubeadm", "kubelet")
-	return server, programs[0], programs[1]
+	binaries := inspectAll(t, "kubeadm", "kubelet")
+	return server, binaries[0], binaries[1]
 }
 
 func versionLocks(t *testing.T) string {
@@ -83,8 +83,8 @@ func rpmVersions(t *testing.T) string {
 func TestDnfUpgradesOnePackageAtATime(t *testing.T) {
 	withEachDnf(t, func(t *testing.T) {
 		server, kubeadm, kubelet := dnfNode(t)
-		assert.Equal(t, Program{Name: "kubeadm", Path: "/usr/bin/kubeadm", Version: version.MustParse("1.33.4"), Manager: "rpm", Package: "kubeadm"}, kubeadm)
-		loose, err := Inspect(t.Context(), "kubelet", writeProgram(t, "/tmp/kubelet", newKubelet))
+		assert.Equal(t, Binary{Name: "kubeadm", Path: "/usr/bin/kubeadm", Version: version.MustParse("1.33.4"), Manager: "rpm", Package: "kubeadm"}, kubeadm)
+		loose, err := Inspect(t.Context(), "kubelet", writeBinary(t, "/tmp/kubelet", newKubelet))
 		require.NoError(t, err)
 		assert.Empty(t, loose.Manager)
 		assertNewestPackage(t, kubeadm)
@@ -111,7 +111,7 @@ func TestDnfUpgradesOnePackageAtATime(t *testing.T) {
 		assert.Equal(t, "edited", readFile(t, "/etc/sysconfig/kubelet"))
 		assert.Equal(t, locks, versionLocks(t))
 
-		writeProgram(t, kubelet.Path, fakeProgram("kubelet", "1.33.9"))
+		writeBinary(t, kubelet.Path, fakeBinary("kubelet", "1.33.9"))
 		require.NoError(t, Install(t.Context(), stagingDir, source, kubelet))
 		assert.Equal(t, newKubelet, readFile(t, kubelet.Path), "a program replaced by hand is reinstalled")
 	})

@@ -23,7 +23,7 @@ func TestAMirrorWithoutChecksumsIsRefusedWithBothRemedies(t *testing.T) {
 		_, _, err := Stage(t.Context(), t.TempDir(), source, kubelet)
 		assert.ErrorContains(t, err, "to kubelet_checksums, or set refit_kubespray_dir")
 
-		_, _, err = Stage(t.Context(), t.TempDir(), source, Program{Name: "kube-apiserver"})
+		_, _, err = Stage(t.Context(), t.TempDir(), source, Binary{Name: "kube-apiserver"})
 		require.ErrorContains(t, err, "kube-apiserver.sha256")
 		assert.NotContains(t, err.Error(), "_checksums", "there is no such table")
 	}

@@ -18,11 +18,11 @@ import (
 var offeredRelease = regexp.MustCompile(`(?m)(?:^|[\s:|])(\d+\.\d+\.\d+)-`)
 
 // Newest returns the latest release of the source's minor version: the package repository's for a binary that a package owns, and otherwise the download site's.
-func Newest(ctx context.Context, dir string, source Source, program Program) (version.Version, error) {
-	if program.Manager == "" {
+func Newest(ctx context.Context, dir string, source Source, binary Binary) (version.Version, error) {
+	if binary.Manager == "" {
 		return source.stable(ctx)
 	}
-	staging, err := newArea(dir, source, []Program{program})
+	staging, err := newArea(dir, source, []Binary{binary})
 	if err == nil {
 		err = staging.create()
 	}
@@ -31,10 +31,10 @@ func Newest(ctx context.Context, dir string, source Source, program Program) (ve
 	}
 	defer os.RemoveAll(staging.path())
 	var list string
-	if program.Manager == managerDpkg {
-		list, err = (&apt{area: staging}).offered(ctx, program)
+	if binary.Manager == managerDpkg {
+		list, err = (&apt{area: staging}).offered(ctx, binary)
 	} else {
-		list, err = (&dnf{area: staging, release: staging.findDnf()}).offered(ctx, program)
+		list, err = (&dnf{area: staging, release: staging.findDnf()}).offered(ctx, binary)
 	}
 	var newest version.Version
 	for _, match := range offeredRelease.FindAllStringSubmatch(list, -1) {
@@ -43,24 +43,24 @@ func Newest(ctx context.Context, dir string, source Source, program Program) (ve
 		}
 	}
 	if newest.IsZero() {
-		return newest, redactedError{cmp.Or(err, fmt.Errorf("no repository offers the package %s of that minor version", program.Package))}
+		return newest, redactedError{cmp.Or(err, fmt.Errorf("no repository offers the package %s of that minor version", binary.Package))}
 	}
 	return newest, nil
 }
 
-func (a *apt) offered(ctx context.Context, program Program) (string, error) {
-	if err := a.refresh(ctx, program); err != nil {
+func (a *apt) offered(ctx context.Context, binary Binary) (string, error) {
+	if err := a.refresh(ctx, binary); err != nil {
 		return "", err
 	}
-	output, err := a.command("apt-cache", "madison", program.Package).Run(ctx)
+	output, err := a.command("apt-cache", "madison", binary.Package).Run(ctx)
 	return output.Stdout, err
 }
 
-func (d *dnf) offered(ctx context.Context, program Program) (string, error) {
-	if err := d.refresh(ctx, program); err != nil {
+func (d *dnf) offered(ctx context.Context, binary Binary) (string, error) {
+	if err := d.refresh(ctx, binary); err != nil {
 		return "", err
 	}
-	output, err := d.privateCommand("repoquery", "--queryformat", "%{version}-\n", program.Package).Run(ctx)
+	output, err := d.privateCommand("repoquery", "--queryformat", "%{version}-\n", binary.Package).Run(ctx)
 	return output.Stdout, err
 }
 

@@ -24,7 +24,7 @@ func TestNewestOfASite(t *testing.T) {
 	assert.ErrorContains(t, err, "no site that lists releases")
 }
 
-func assertNewestPackage(t *testing.T, kubeadm Program) {
+func assertNewestPackage(t *testing.T, kubeadm Binary) {
 	newest, err := Newest(t.Context(), stagingDir, Source{Version: version.MustParse("1.34.0")}, kubeadm)
 	require.NoError(t, err)
 	assert.Equal(t, version.MustParse("1.34.30"), newest)

@@ -18,19 +18,19 @@ import (
 
 const selinuxLabel = "security.selinux"
 
-// plainFiles handles programs that no package owns.
+// plainFiles handles binaries that no package owns.
 type plainFiles struct{ area }
 
-func (f plainFiles) installed(ctx context.Context, program Program) bool {
-	return program.Path != "" && expectVersion(ctx, program.Name, program.Path, f.source.Version) == nil
+func (f plainFiles) installed(ctx context.Context, binary Binary) bool {
+	return binary.Path != "" && expectVersion(ctx, binary.Name, binary.Path, f.source.Version) == nil
 }
 
-func (f plainFiles) checkStaged(ctx context.Context, program Program) error {
-	sum, err := f.givenChecksum(program.Name)
+func (f plainFiles) checkStaged(ctx context.Context, binary Binary) error {
+	sum, err := f.givenChecksum(binary.Name)
 	if err != nil {
 		return err
 	}
-	return f.verify(ctx, program.Name, f.runnable(program.Name), sum)
+	return f.verify(ctx, binary.Name, f.runnable(binary.Name), sum)
 }
 
 func (f plainFiles) givenChecksum(name string) (checksum, error) {
@@ -56,8 +56,8 @@ func (f plainFiles) noChecksum(name string, cause error) error {
 		cause, f.source.Version.Bare(), runtime.GOARCH, name)
 }
 
-func (f plainFiles) stage(ctx context.Context, program Program) error {
-	name := program.Name
+func (f plainFiles) stage(ctx context.Context, binary Binary) error {
+	name := binary.Name
 	sum, err := f.givenChecksum(name)
 	if err != nil {
 		return err
@@ -110,25 +110,25 @@ func (f plainFiles) stageLocal(ctx context.Context, name string, sum checksum) e
 	return fmt.Errorf("skip_downloads is true, and there is no file %s", strings.Join(paths, " or "))
 }
 
-func (f plainFiles) install(ctx context.Context, programs []Program) error {
-	programs, err := pending(ctx, f, programs)
+func (f plainFiles) install(ctx context.Context, binaries []Binary) error {
+	binaries, err := pending(ctx, f, binaries)
 	if err != nil {
 		return err
 	}
-	for _, program := range programs {
-		if program.Path == "" {
-			return fmt.Errorf("%s has no path to be installed at", program.Name)
+	for _, binary := range binaries {
+		if binary.Path == "" {
+			return fmt.Errorf("%s has no path to be installed at", binary.Name)
 		}
-		manager, pkg, err := ownerOf(ctx, program.Path)
+		manager, pkg, err := ownerOf(ctx, binary.Path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		if pkg != "" {
-			return fmt.Errorf("%s belongs to the %s package %s and must not be overwritten", program.Path, manager, pkg)
+			return fmt.Errorf("%s belongs to the %s package %s and must not be overwritten", binary.Path, manager, pkg)
 		}
 	}
-	for _, program := range programs {
-		if err := replaceFile(f.runnable(program.Name), program.Path); err != nil {
+	for _, binary := range binaries {
+		if err := replaceFile(f.runnable(binary.Name), binary.Path); err != nil {
 			return err
 		}
 	}

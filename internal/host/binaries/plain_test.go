@@ -30,12 +30,12 @@ const kubeletPath = "/release/v1.34.3/bin/linux/" + runtime.GOARCH + "/kubelet"
 
 var (
 	wanted     = version.MustParse("1.34.3")
-	newKubelet = fakeProgram("kubelet", "1.34.3")
-	kubelet    = Program{Name: "kubelet"}
+	newKubelet = fakeBinary("kubelet", "1.34.3")
+	kubelet    = Binary{Name: "kubelet"}
 )
 
-// fakeProgram is a script that stands in for kubeadm or kubelet, and can only tell its version.
-func fakeProgram(name, release string) string {
+// fakeBinary is a script that stands in for kubeadm or kubelet, and can only tell its version.
+func fakeBinary(name, release string) string {
 	if name == "kubelet" {
 		return "#!/bin/sh\necho Kubernetes v" + release + "\n"
 	}
@@ -51,7 +51,7 @@ func writeFile(t *testing.T, path, text string) string {
 	return path
 }
 
-func writeProgram(t *testing.T, path, text string) string {
+func writeBinary(t *testing.T, path, text string) string {
 	t.Helper()
 	require.NoError(t, os.Chmod(writeFile(t, path, text), 0o755))
 	return path
@@ -100,23 +100,23 @@ func release(content string) map[string]string {
 	return map[string]string{kubeletPath: content, kubeletPath + ".sha256": sha256Of(content) + "  kubelet\n"}
 }
 
-func TestVersionOfRealPrograms(t *testing.T) {
+func TestVersionOfRealBinaries(t *testing.T) {
 	for name := range versionArgs {
 		if !ofKubernetes(name) {
 			continue // the lab reads the versions of etcd and the runtime
 		}
 		t.Run(name, func(t *testing.T) {
-			path := kubetest.Program(t, name, "1.34.3")
+			path := kubetest.Binary(t, name, "1.34.3")
 			t.Setenv("KUBECONFIG", writeFile(t, filepath.Join(t.TempDir(), "config"), "{broken"))
-			program, err := Inspect(t.Context(), name, path)
+			binary, err := Inspect(t.Context(), name, path)
 			require.NoError(t, err)
-			assert.Equal(t, Program{Name: name, Path: path, Version: wanted}, program)
+			assert.Equal(t, Binary{Name: name, Path: path, Version: wanted}, binary)
 		})
 	}
 }
 
 func TestVersionOfNamesWhatIsWrong(t *testing.T) {
-	path := writeProgram(t, filepath.Join(t.TempDir(), "kubeadm"), "#!/bin/sh\necho hello\n")
+	path := writeBinary(t, filepath.Join(t.TempDir(), "kubeadm"), "#!/bin/sh\necho hello\n")
 	_, err := VersionOf(t.Context(), "kubeadm", path)
 	assert.ErrorContains(t, err, `it printed "hello\n"`)
 	_, err = VersionOf(t.Context(), "helm", path)
@@ -156,7 +156,7 @@ func TestStageReplacesACopyThatFailsTheChecksum(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, changed)
 		assert.Equal(t, newKubelet, readFile(t, paths["kubelet"]))
-		writeProgram(t, paths["kubelet"], newKubelet+"# edited\n")
+		writeBinary(t, paths["kubelet"], newKubelet+"# edited\n")
 	}
 }
 
@@ -167,7 +167,7 @@ func TestStageRefusesAndKeepsNothing(t *testing.T) {
 		checksum string
 	}{
 		"checksum mismatch":                    {release(newKubelet + "touch " + ran), sha256Of(newKubelet)},
-		"reports version v1.34.2, not v1.34.3": {release(fakeProgram("kubelet", "1.34.2")), ""},
+		"reports version v1.34.2, not v1.34.3": {release(fakeBinary("kubelet", "1.34.2")), ""},
 		"the download site lacks this version": {map[string]string{kubeletPath: newKubelet}, ""},
 		"does not hold a checksum":             {map[string]string{kubeletPath + ".sha256": "<html>"}, ""},
 		"kubelet: the server answered 404":     {nil, sha256Of(newKubelet)},
@@ -188,19 +188,19 @@ func TestStageRefusesAndKeepsNothing(t *testing.T) {
 }
 
 func TestStageRejectsBadSettings(t *testing.T) {
-	for want, spoil := range map[string]func(source *Source, program *Program, dir string){
-		"no Kubernetes version":         func(s *Source, _ *Program, _ string) { s.Version = version.Version{} },
-		"dl_k8s_io_url is not a valid":  func(s *Source, _ *Program, _ string) { s.BaseURL = "http://127.0.0.1:1/hunter2@127.0.0.1" },
-		"http_proxy is not a valid URL": func(s *Source, _ *Program, _ string) { s.Proxy.HTTP = "http://user:hunter2#@127.0.0.1" },
-		"local_release_dir is not set":  func(s *Source, _ *Program, _ string) { s.SkipDownloads = true },
-		"unknown binary":                func(_ *Source, p *Program, _ string) { p.Name = "../kubelet" },
-		"unknown package manager":       func(_ *Source, p *Program, _ string) { p.Manager, p.Package = "apk", "kubelet" },
-		"is shared":                     func(_ *Source, _ *Program, dir string) { require.NoError(t, os.Chmod(dir, 0o777|fs.ModeSticky)) },
+	for want, spoil := range map[string]func(source *Source, binary *Binary, dir string){
+		"no Kubernetes version":         func(s *Source, _ *Binary, _ string) { s.Version = version.Version{} },
+		"dl_k8s_io_url is not a valid":  func(s *Source, _ *Binary, _ string) { s.BaseURL = "http://127.0.0.1:1/hunter2@127.0.0.1" },
+		"http_proxy is not a valid URL": func(s *Source, _ *Binary, _ string) { s.Proxy.HTTP = "http://user:hunter2#@127.0.0.1" },
+		"local_release_dir is not set":  func(s *Source, _ *Binary, _ string) { s.SkipDownloads = true },
+		"unknown binary":                func(_ *Source, p *Binary, _ string) { p.Name = "../kubelet" },
+		"unknown package manager":       func(_ *Source, p *Binary, _ string) { p.Manager, p.Package = "apk", "kubelet" },
+		"is shared":                     func(_ *Source, _ *Binary, dir string) { require.NoError(t, os.Chmod(dir, 0o777|fs.ModeSticky)) },
 	} {
 		source, requests := serve(t, release(newKubelet))
-		program, dir := kubelet, t.TempDir()
-		spoil(&source, &program, dir)
-		_, _, err := Stage(t.Context(), dir, source, program)
+		binary, dir := kubelet, t.TempDir()
+		spoil(&source, &binary, dir)
+		_, _, err := Stage(t.Context(), dir, source, binary)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")
 		assert.Zero(t, requests.Load())
@@ -244,28 +244,28 @@ func TestStageFromLocalDir(t *testing.T) {
 	assert.EqualValues(t, 1, requests.Load(), "a matching local file saves the download")
 }
 
-func TestInstallReplacesARunningProgramThroughItsLink(t *testing.T) {
+func TestInstallReplacesARunningBinaryThroughItsLink(t *testing.T) {
 	source, requests := serve(t, release(newKubelet))
 	dir, bin := t.TempDir(), t.TempDir()
-	file := writeProgram(t, bin+"/sleep", readFile(t, command.Find("sleep")))
+	file := writeBinary(t, bin+"/sleep", readFile(t, command.Find("sleep")))
 	require.NoError(t, os.Chmod(file, 0o750))
 	owner := os.Geteuid()
 	if owner == 0 {
 		owner = 1234
 		require.NoError(t, os.Chown(file, owner, owner))
 	}
-	program := Program{Name: "kubelet", Path: bin + "/kubelet"}
-	require.NoError(t, os.Symlink(file, program.Path))
+	binary := Binary{Name: "kubelet", Path: bin + "/kubelet"}
+	require.NoError(t, os.Symlink(file, binary.Path))
 	ctx, stop := context.WithCancel(t.Context())
 	running := exec.CommandContext(ctx, file, "600")
 	require.NoError(t, running.Start())
 	defer func() { stop(); _ = running.Wait() }()
 
-	require.ErrorContains(t, Install(t.Context(), dir, source, program), "kubelet is not staged")
-	_, _, err := Stage(t.Context(), dir, source, program)
+	require.ErrorContains(t, Install(t.Context(), dir, source, binary), "kubelet is not staged")
+	_, _, err := Stage(t.Context(), dir, source, binary)
 	require.NoError(t, err)
 	assert.NotEqual(t, newKubelet, readFile(t, file))
-	require.NoError(t, Install(t.Context(), dir, source, program))
+	require.NoError(t, Install(t.Context(), dir, source, binary))
 
 	assert.Equal(t, newKubelet, readFile(t, file))
 	assert.ElementsMatch(t, []string{"/kubelet", "/sleep"}, filesUnder(t, bin))
@@ -275,11 +275,11 @@ func TestInstallReplacesARunningProgramThroughItsLink(t *testing.T) {
 	assert.EqualValues(t, owner, first.Sys().(*syscall.Stat_t).Uid)
 
 	empty := t.TempDir()
-	paths, changed, err := Stage(t.Context(), empty, source, program)
+	paths, changed, err := Stage(t.Context(), empty, source, binary)
 	require.NoError(t, err)
 	assert.False(t, changed)
-	assert.Equal(t, program.Path, paths["kubelet"])
-	require.NoError(t, Install(t.Context(), empty, source, program))
+	assert.Equal(t, binary.Path, paths["kubelet"])
+	require.NoError(t, Install(t.Context(), empty, source, binary))
 	second, err := os.Stat(file)
 	require.NoError(t, err)
 	assert.True(t, os.SameFile(first, second))

@@ -56,7 +56,7 @@ func TestTheProxysCertificateIsTrusted(t *testing.T) {
 }
 
 // checkBehindAProxy stages a package from a sandbox's repository, which a file names as the server's URL.
-func checkBehindAProxy(t *testing.T, server *httptest.Server, file string, program Program) {
+func checkBehindAProxy(t *testing.T, server *httptest.Server, file string, binary Binary) {
 	writeFile(t, "/etc/hosts", "127.0.0.1 example.com\n") // The test certificate has this name.
 	var requests atomic.Int32
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) { requests.Add(1) }})
@@ -67,7 +67,7 @@ func checkBehindAProxy(t *testing.T, server *httptest.Server, file string, progr
 	stage := func(site *httptest.Server, settings Proxy) (proxied bool, err error) {
 		writeFile(t, file, strings.ReplaceAll(original, server.URL, strings.Replace(site.URL, "127.0.0.1", "example.com", 1)))
 		requests.Store(0)
-		_, _, err = Stage(t.Context(), t.TempDir(), Source{Version: wanted, Proxy: settings}, program)
+		_, _, err = Stage(t.Context(), t.TempDir(), Source{Version: wanted, Proxy: settings}, binary)
 		return requests.Load() > 0, err
 	}
 	for _, test := range []struct {

@@ -18,7 +18,7 @@ import (
 
 // Release is a version of etcd or of a part of the runtime, and the binary that it replaces. Of its source the addresses of Kubernetes are not used.
 type Release struct {
-	Program
+	Binary
 	Source Source
 	File   File
 }
@@ -39,7 +39,7 @@ func (r Release) staged(dir string) string {
 func (r Release) Stage(ctx context.Context, dir string) (string, error) {
 	staged := r.staged(dir)
 	if r.Manager != "" {
-		paths, _, err := Stage(ctx, staged, r.Source, r.Program)
+		paths, _, err := Stage(ctx, staged, r.Source, r.Binary)
 		return paths[r.Name], err
 	}
 	binary, partial := filepath.Join(staged, r.Name), staged+".partial"
@@ -134,7 +134,7 @@ func (r Release) Install(ctx context.Context, dir string, keep func(path string)
 		if err != nil {
 			return err
 		}
-		return Install(ctx, r.staged(dir), r.Source, r.Program)
+		return Install(ctx, r.staged(dir), r.Source, r.Binary)
 	}
 	others, _ := filepath.Glob(filepath.Join(filepath.Dir(binary), "[^.]*"))
 	// The binary that tells the version comes last, so that a rerun sees what remains.

@@ -15,15 +15,15 @@ import (
 
 func TestAReleaseIsVerifiedUnpackedAndInstalled(t *testing.T) {
 	site, bin := t.TempDir(), t.TempDir()
-	writeProgram(t, site+"/etcd-v3.6.5/etcd", "#!/bin/sh\necho etcd Version: 3.6.5\n")
-	writeProgram(t, site+"/etcd-v3.6.5/etcdctl", "new")
+	writeBinary(t, site+"/etcd-v3.6.5/etcd", "#!/bin/sh\necho etcd Version: 3.6.5\n")
+	writeBinary(t, site+"/etcd-v3.6.5/etcdctl", "new")
 	writeFile(t, site+"/etcd-v3.6.5/README.md", "no binary")
 	shell(t, "cd "+site+"; chmod -x */README.md; tar -czf etcd.tar.gz etcd-v3.6.5; { echo '-----BEGIN PGP'; sha256sum */etcdctl etcd.tar.gz; } >SHA256SUMS")
 	server := httptest.NewServer(http.FileServer(http.Dir(site)))
 	defer server.Close()
-	writeProgram(t, bin+"/etcd", "old")
+	writeBinary(t, bin+"/etcd", "old")
 	good := Release{
-		Program: Program{Name: "etcd", Path: bin + "/etcd"}, Source: Source{Version: version.MustParse("3.6.5")},
+		Binary: Binary{Name: "etcd", Path: bin + "/etcd"}, Source: Source{Version: version.MustParse("3.6.5")},
 		File: File{Names: []string{"etcd-3.6.5.tar.gz"}, URL: server.URL + "/etcd.tar.gz", Sums: "SHA256SUMS", Variable: "github_url"},
 	}
 	for want, spoil := range map[string]func(*Release){
@@ -55,7 +55,7 @@ func TestAPackagedContainerdGoesThroughApt(t *testing.T) {
 		writeFile(t, aptSourceFile, source)
 		shell(t, "apt-get update; apt-get install -y --allow-downgrades containerd=1.6.20~ds1-1")
 		buildDeb(t, "1.7", "containerd", "2.2.3~ds1-1", "")
-		next := Release{Program: inspectAll(t, "containerd")[0], Source: Source{Version: version.MustParse("2.2.3")}}
+		next := Release{Binary: inspectAll(t, "containerd")[0], Source: Source{Version: version.MustParse("2.2.3")}}
 		assert.Empty(t, next.Files())
 		require.NoError(t, next.Install(t.Context(), stagingDir, func(string) error { return nil }))
 		assert.Equal(t, "2.2.3~ds1-1 install ok installed", dpkgState(t, "containerd"))

@@ -66,19 +66,19 @@ func splitEntries(path, text string) []string {
 
 // retarget points the newest Kubernetes repository at the target's minor, unless one is there
 // already: naming a repository twice is an error to apt.
-func (files repositoryFiles) retarget(target version.Version, programs []Program) {
-	if slices.ContainsFunc(programs, func(p Program) bool { return !ofKubernetes(p.Name) }) {
+func (files repositoryFiles) retarget(target version.Version, binaries []Binary) {
+	if slices.ContainsFunc(binaries, func(p Binary) bool { return !ofKubernetes(p.Name) }) {
 		return
 	}
 	newest, present := 0, false
 	files.edit(func(entry string) string {
-		return replaceMinors(entry, target, programs, func(minor int) int {
+		return replaceMinors(entry, target, binaries, func(minor int) int {
 			newest, present = max(newest, minor), present || minor == target.Minor()
 			return minor
 		})
 	})
 	files.edit(func(entry string) string {
-		return replaceMinors(entry, target, programs, func(minor int) int {
+		return replaceMinors(entry, target, binaries, func(minor int) int {
 			if minor == newest && !present {
 				return target.Minor()
 			}
@@ -113,14 +113,14 @@ func (files repositoryFiles) edit(change func(entry string) string) {
 // replaceMinors maps the minor in each Kubernetes repository URL outside comments. A mirror with a
 // layout of its own is known by naming the installed or the target minor. CRI-O's repositories
 // look the same, and are not ours to move.
-func replaceMinors(entry string, target version.Version, programs []Program, replace func(minor int) int) string {
+func replaceMinors(entry string, target version.Version, binaries []Binary, replace func(minor int) int) string {
 	var result strings.Builder
 	for line := range strings.Lines(entry) {
 		active := line[:strings.Index(line+"#", "#")]
 		result.WriteString(perMinorURL.ReplaceAllStringFunc(active, func(address string) string {
 			parts := perMinorURL.FindStringSubmatch(address)
 			minor, _ := strconv.Atoi(parts[2])
-			inUse := minor == target.Minor() || slices.ContainsFunc(programs, func(p Program) bool { return p.Version.Minor() == minor })
+			inUse := minor == target.Minor() || slices.ContainsFunc(binaries, func(p Binary) bool { return p.Version.Minor() == minor })
 			runtime := strings.Contains(address, "cri-o") || strings.Contains(address, "crio")
 			if upstreamLayout.MatchString(parts[1]) || inUse && !runtime {
 				return parts[1] + strconv.Itoa(replace(minor)) + parts[3]

@@ -28,7 +28,7 @@ func TestRetarget(t *testing.T) {
 			path := writeFile(t, filepath.Join(t.TempDir(), name), strings.ReplaceAll(text, "MOVES", "1.33"))
 			files, err := readRepositories(path)
 			require.NoError(t, err)
-			files.retarget(wanted, []Program{{Name: "kubelet", Version: version.MustParse("1.33.4")}})
+			files.retarget(wanted, []Binary{{Name: "kubelet", Version: version.MustParse("1.33.4")}})
 			require.NoError(t, files.save())
 			assert.Equal(t, strings.ReplaceAll(text, "MOVES", "1.34"), readFile(t, path))
 		})

@@ -17,7 +17,7 @@ import (
 	"syscall"
 )
 
-// rpmFiles are the paths of a program's package and of its dependencies, by name.
+// rpmFiles are the paths of a binary's package and of its dependencies, by name.
 type rpmFiles struct {
 	main         string
 	dependencies map[string]string
@@ -26,7 +26,7 @@ type rpmFiles struct {
 func (f rpmFiles) dependencyNames() []string { return slices.Sorted(maps.Keys(f.dependencies)) }
 func (f rpmFiles) dependencyPaths() []string { return slices.Sorted(maps.Values(f.dependencies)) }
 
-func readRPMs(ctx context.Context, dir string, program Program) (rpmFiles, error) {
+func readRPMs(ctx context.Context, dir string, binary Binary) (rpmFiles, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return rpmFiles{}, err
@@ -38,14 +38,14 @@ func readRPMs(ctx context.Context, dir string, program Program) (rpmFiles, error
 		switch {
 		case err != nil:
 			return rpmFiles{}, err
-		case name.Stdout == program.Package:
+		case name.Stdout == binary.Package:
 			files.main = file
 		default:
 			files.dependencies[name.Stdout] = file
 		}
 	}
 	if files.main == "" {
-		return rpmFiles{}, fmt.Errorf("the package %s is not in %s", program.Package, dir)
+		return rpmFiles{}, fmt.Errorf("the package %s is not in %s", binary.Package, dir)
 	}
 	return files, nil
 }
@@ -56,7 +56,7 @@ func rpmSuperseded(ctx context.Context, file string) bool {
 	return strings.Contains(output.Stderr, "is already installed")
 }
 
-// unpackRPM receives one program out of a package.
+// unpackRPM receives one binary out of a package.
 func (a area) unpackRPM(ctx context.Context, file, name string) error {
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, tool("rpm2cpio").Path, file)
@@ -79,8 +79,8 @@ func (a area) unpackRPM(ctx context.Context, file, name string) error {
 	return nil
 }
 
-// findInCpio returns the content of a program in a "newc" archive. Minimal nodes have no cpio command.
-func findInCpio(archive *bufio.Reader, program string) (io.Reader, error) {
+// findInCpio returns the content of a binary in a "newc" archive. Minimal nodes have no cpio command.
+func findInCpio(archive *bufio.Reader, binary string) (io.Reader, error) {
 	const magic, headerSize, modeField, sizeField, nameSizeField = "07070", 110, 1, 6, 11
 	padded := func(size int) int { return (size + 3) &^ 3 }
 	for {
@@ -102,13 +102,13 @@ func findInCpio(archive *bufio.Reader, program string) (io.Reader, error) {
 		}
 		name := strings.TrimRight(string(rawName), "\x00")
 		if name == "TRAILER!!!" {
-			return nil, fmt.Errorf("the package has no binary %s", program)
+			return nil, fmt.Errorf("the package has no binary %s", binary)
 		}
 		if _, err := archive.Discard(padded(headerSize+len(rawName)) - headerSize); err != nil {
 			return nil, err
 		}
 		dir, base := path.Split(path.Join("/", name))
-		if base == program && slices.Contains(programDirs, path.Clean(dir)) && fields[modeField]&syscall.S_IFMT == syscall.S_IFREG {
+		if base == binary && slices.Contains(binaryDirs, path.Clean(dir)) && fields[modeField]&syscall.S_IFMT == syscall.S_IFREG {
 			return io.LimitReader(archive, int64(fields[sizeField])), nil
 		}
 		if _, err := archive.Discard(padded(fields[sizeField])); err != nil {

@@ -127,23 +127,23 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func inspectAll(t *testing.T, names ...string) []Program {
+func inspectAll(t *testing.T, names ...string) []Binary {
 	t.Helper()
-	programs := make([]Program, len(names))
+	binaries := make([]Binary, len(names))
 	for i, name := range names {
 		var err error
-		programs[i], err = Inspect(t.Context(), name, filepath.Join("/usr/bin", name))
+		binaries[i], err = Inspect(t.Context(), name, filepath.Join("/usr/bin", name))
 		require.NoError(t, err)
 	}
-	return programs
+	return binaries
 }
 
-func mustStage(t *testing.T, source Source, programs ...Program) (changed bool) {
+func mustStage(t *testing.T, source Source, binaries ...Binary) (changed bool) {
 	t.Helper()
-	paths, changed, err := Stage(t.Context(), stagingDir, source, programs...)
+	paths, changed, err := Stage(t.Context(), stagingDir, source, binaries...)
 	require.NoError(t, err)
-	for _, program := range programs {
-		require.NoError(t, expectVersion(t.Context(), program.Name, paths[program.Name], source.Version))
+	for _, binary := range binaries {
+		require.NoError(t, expectVersion(t.Context(), binary.Name, paths[binary.Name], source.Version))
 	}
 	return changed
 }

@@ -22,13 +22,13 @@ const (
 	encodingHint   = "a password's / ? and #, and a path's @, must be percent-encoded"
 )
 
-// Source says where a release comes from. Programs that a package owns come from the node's
+// Source says where a release comes from. Binaries that a package owns come from the node's
 // own repositories, so only Version and Proxy apply to them.
 type Source struct {
 	Version version.Version
 	// BaseURL serves release/v<version>/bin/linux/<arch>/<name>. The default is the upstream download site.
 	BaseURL string
-	// URLs and Checksums are by program name. A checksum is "sha256:<hex>", "sha512:<hex>" or
+	// URLs and Checksums are by binary name. A checksum is "sha256:<hex>", "sha512:<hex>" or
 	// bare hex; without one, <url>.sha256 is fetched.
 	URLs, Checksums map[string]string
 	// LocalDir may hold <name>-<version>-<arch>, which saves the download when it matches the checksum.
@@ -168,7 +168,7 @@ var (
 	query     = regexp.MustCompile(`(://[^\s?]+)\?\S+`)
 )
 
-// redactedError hides the credentials in URLs that another program printed.
+// redactedError hides the credentials in URLs that another binary printed.
 type redactedError struct{ error }
 
 func (e redactedError) Error() string {

@@ -91,7 +91,7 @@ func (s *site) renewByKubeadm(release, apiVersion, settings string) *x509.Certif
 		require.NoError(s.t, os.WriteFile(s.path(name), text, 0o600))
 	}
 	require.Len(s.t, s.due(0), 1)
-	_, err := command.Run(s.t.Context(), kubetest.Program(s.t, "kubeadm", release), "certs", "renew", "apiserver-kubelet-client", "--config", s.path("config.yaml"), "--kubeconfig", s.path("absent"))
+	_, err := command.Run(s.t.Context(), kubetest.Binary(s.t, "kubeadm", release), "certs", "renew", "apiserver-kubelet-client", "--config", s.path("config.yaml"), "--kubeconfig", s.path("absent"))
 	require.NoError(s.t, err)
 	renewed, err := fromFile(s.path("apiserver-kubelet-client.crt"))
 	require.NoError(s.t, err)

@@ -1,4 +1,4 @@
-// Package command runs programs without a shell and turns their failures into readable errors.
+// Package command runs binaries without a shell and turns their failures into readable errors.
 package command
 
 import (
@@ -16,7 +16,7 @@ import (
 
 const errorLines = 12
 
-// Command is one run of a program.
+// Command is one run of a binary.
 type Command struct {
 	Path string
 	Args []string
@@ -27,19 +27,19 @@ type Command struct {
 	Mask func(string) string
 }
 
-// Output is what a program printed and how it ended. Code is -1 when it did not start or was killed.
+// Output is what a binary printed and how it ended. Code is -1 when it did not start or was killed.
 type Output struct {
 	Stdout, Stderr string
 	Code           int
 }
 
-// Run runs a program in the caller's environment and returns its standard output.
+// Run runs a binary in the caller's environment and returns its standard output.
 func Run(ctx context.Context, path string, args ...string) (string, error) {
 	output, err := Command{Path: path, Args: args}.Run(ctx)
 	return output.Stdout, err
 }
 
-// Run waits for the program. Any exit code but 0 is an error that quotes the end of its output.
+// Run waits for the binary. Any exit code but 0 is an error that quotes the end of its output.
 func (c Command) Run(ctx context.Context) (Output, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)

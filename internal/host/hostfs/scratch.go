@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ProgramDir makes a temporary directory from which programs can run. Hardened hosts mount /tmp noexec.
-func ProgramDir() (string, error) {
+// BinaryDir makes a temporary directory from which binaries can run. Hardened hosts mount /tmp noexec.
+func BinaryDir() (string, error) {
 	for _, parent := range []string{os.TempDir(), "/var/tmp", "/var/lib"} {
 		var stat unix.Statfs_t
 		if unix.Statfs(parent, &stat) == nil && stat.Flags&(unix.ST_NOEXEC|unix.ST_RDONLY) == 0 {

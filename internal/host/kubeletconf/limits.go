@@ -27,7 +27,7 @@ type Problem struct {
 	// Fields are the dotted places that cause it.
 	Fields []string
 	Text   string
-	// Starts is true for a slip that the kubelet would take at its word.
+	// Starts is true for a typo that the kubelet would take at its word.
 	Starts bool
 }
 

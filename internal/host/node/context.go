@@ -21,7 +21,7 @@ import (
 // findContext gives the variables that Kubespray defines and inventories refer to the values that they have on this node.
 func (h *Host) findContext(service Service, manifests staticpod.Set) {
 	file, _ := ReadConfig(h.KubeletConfig) // The kubelet is the judge of its own file.
-	kubelet, running := file.Find(config.Kubelet), h.Program("kubelet").Version
+	kubelet, running := file.Find(config.Kubelet), h.Binary("kubelet").Version
 	address, portText, _ := net.SplitHostPort(h.APIEndpoint)
 	port, _ := strconv.Atoi(cmp.Or(portText, "6443"))
 	addresses := strings.Split(cmp.Or(service.Flag("node-ip"), address), ",")
@@ -38,7 +38,7 @@ func (h *Host) findContext(service Service, manifests staticpod.Set) {
 		h.addControlPlaneContext(manifests, prefix)
 	}
 	maps.Copy(h.Context, map[string]any{
-		"image_arch": h.Arch, "host_architecture": h.Arch, "bin_dir": filepath.Dir(h.Program("kubelet").Path),
+		"image_arch": h.Arch, "host_architecture": h.Arch, "bin_dir": filepath.Dir(h.Binary("kubelet").Path),
 		"kube_version": prefix + running.Bare(), "kubeadm_version": prefix + running.Bare(), "kube_major_version": fmt.Sprintf("%s1.%d", prefix, running.Minor()),
 		"kube_config_dir": ConfigDir, "kube_manifest_dir": ManifestDir,
 		"kube_cert_dir": filepath.Dir(cmp.Or(kubelet.Text("authentication", "x509", "clientCAFile"), ConfigDir+"/ssl/ca.crt")),

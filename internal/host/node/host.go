@@ -46,8 +46,8 @@ type Host struct {
 	Name string `json:"name"`
 	Arch string `json:"arch"`
 	// APIEndpoint is the host:port of the node's API server, and empty on a worker.
-	APIEndpoint string             `json:"api_endpoint"`
-	Programs    []binaries.Program `json:"programs"`
+	APIEndpoint string            `json:"api_endpoint"`
+	Binaries    []binaries.Binary `json:"programs"`
 	// KubeletConfig is the file that the kubelet reads.
 	KubeletConfig string `json:"kubelet_config"`
 	CRISocket     string `json:"cri_socket"`
@@ -63,7 +63,7 @@ type Host struct {
 	ServiceRanges string `json:"-"`
 }
 
-// Inspect observes the host. binDir may be empty: the programs are then looked for beside the kubelet.
+// Inspect observes the host. binDir may be empty: the binaries are then looked for beside the kubelet.
 func Inspect(ctx context.Context, binDir string) (*Host, error) {
 	if _, err := os.Stat(KubeletConf); err != nil {
 		return nil, fmt.Errorf("this host has not joined a cluster (join it, or take it out of kube_control_plane and kube_node), or the module does not run as root: %w", err)
@@ -98,7 +98,7 @@ func Inspect(ctx context.Context, binDir string) (*Host, error) {
 		client, err := kube.Connect(KubeletConf) // Whatever needs the credential reports the error.
 		host.LocalKubelet = err == nil && m.Serves(client.Server())
 	}
-	if err := host.findPrograms(ctx, service, binDir); err != nil {
+	if err := host.findBinaries(ctx, service, binDir); err != nil {
 		return nil, err
 	}
 	host.findContext(service, manifests)
@@ -141,18 +141,18 @@ func CertDirOf(apiServer *staticpod.Manifest) string {
 // Describe adds what only the host knows to what its Node object says.
 func (h *Host) Describe(observed plan.Node) plan.Node {
 	observed.KubeadmKubelet, observed.LocalKubelet, observed.Programs = h.KubeadmKubelet(), h.LocalKubelet, map[string]version.Version{}
-	for _, program := range h.Programs {
-		observed.Programs[program.Name] = program.Version
+	for _, binary := range h.Binaries {
+		observed.Programs[binary.Name] = binary.Version
 	}
 	return observed
 }
 
-// Program returns an installed program; its Path is empty when the host lacks it.
-func (h *Host) Program(name string) binaries.Program {
-	if i := slices.IndexFunc(h.Programs, func(p binaries.Program) bool { return p.Name == name }); i >= 0 {
-		return h.Programs[i]
+// Binary returns an installed binary; its Path is empty when the host lacks it.
+func (h *Host) Binary(name string) binaries.Binary {
+	if i := slices.IndexFunc(h.Binaries, func(p binaries.Binary) bool { return p.Name == name }); i >= 0 {
+		return h.Binaries[i]
 	}
-	return binaries.Program{Name: name}
+	return binaries.Binary{Name: name}
 }
 
 // findKubeletSettings goes by the running kubelet, and by its unit while it is down.
@@ -178,14 +178,14 @@ func defaultSocket() string {
 	return "unix://" + sockets[max(0, present)]
 }
 
-func (h *Host) findPrograms(ctx context.Context, service Service, binDir string) error {
+func (h *Host) findBinaries(ctx context.Context, service Service, binDir string) error {
 	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
 		path := command.Find(name, binDir, filepath.Dir(service.Path))
 		if name == filepath.Base(service.Path) {
 			path = service.Path
 		}
 		// A kubectl elsewhere, from a snap or a cloud SDK, is not the cluster's.
-		if name == "kubectl" && filepath.Dir(path) != filepath.Dir(h.Program("kubeadm").Path) {
+		if name == "kubectl" && filepath.Dir(path) != filepath.Dir(h.Binary("kubeadm").Path) {
 			path = ""
 		}
 		if path == "" && name == "kubectl" {
@@ -194,11 +194,11 @@ func (h *Host) findPrograms(ctx context.Context, service Service, binDir string)
 		if path == "" {
 			return fmt.Errorf("%s is not installed, or bin_dir does not name its directory", name)
 		}
-		program, err := binaries.Inspect(ctx, name, path)
+		binary, err := binaries.Inspect(ctx, name, path)
 		if err != nil {
 			return err
 		}
-		h.Programs = append(h.Programs, program)
+		h.Binaries = append(h.Binaries, binary)
 	}
 	return nil
 }

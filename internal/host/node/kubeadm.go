@@ -14,12 +14,12 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/config"
 )
 
-// Outdated returns the installed programs that are not at the source's version.
-func (h *Host) Outdated(source binaries.Source) []binaries.Program {
-	var outdated []binaries.Program
-	for _, program := range h.Programs {
-		if program.Version != source.Version {
-			outdated = append(outdated, program)
+// Outdated returns the installed binaries that are not at the source's version.
+func (h *Host) Outdated(source binaries.Source) []binaries.Binary {
+	var outdated []binaries.Binary
+	for _, binary := range h.Binaries {
+		if binary.Version != source.Version {
+			outdated = append(outdated, binary)
 		}
 	}
 	return outdated
@@ -27,7 +27,7 @@ func (h *Host) Outdated(source binaries.Source) []binaries.Program {
 
 // KubeadmAt returns the path of a kubeadm of the source's version: the installed one, or a copy staged in dir.
 func (h *Host) KubeadmAt(ctx context.Context, source binaries.Source, dir string) (string, error) {
-	installed := h.Program("kubeadm")
+	installed := h.Binary("kubeadm")
 	if installed.Version == source.Version {
 		return installed.Path, nil
 	}

@@ -23,7 +23,7 @@ type State string
 // DefaultState is where a node keeps them.
 const DefaultState State = "/var/lib/kuberefit"
 
-// StageDir holds the programs of a version until they are installed.
+// StageDir holds the binaries of a version until they are installed.
 func (s State) StageDir(v version.Version) string {
 	return filepath.Join(string(s), "stage", v.String())
 }
@@ -34,7 +34,7 @@ func (s State) ReleaseDir() string { return filepath.Join(string(s), "stage", "r
 // PushedDir holds the files that the controller has fetched for the host.
 func (s State) PushedDir() string { return filepath.Join(string(s), "stage", "pushed") }
 
-// ClearStage removes the staged programs of every version.
+// ClearStage removes the staged binaries of every version.
 func (s State) ClearStage() error { return os.RemoveAll(filepath.Join(string(s), "stage")) }
 
 // BackupDir holds the last earlier copy of each file that was replaced.

@@ -9,9 +9,9 @@ import (
 // restartLag is how long a kubelet takes to restart a process that it does not hold back.
 const restartLag = 2 * time.Second
 
-// awaitBystanders waits for the controllers that were not restarted with their API server. One that held a lease
+// awaitOtherPods waits for the controllers that were not restarted with their API server. One that held a lease
 // exits when it has been unable to renew it, which it may only find out now.
-func (p *Pods) awaitBystanders(ctx context.Context, present Set, restarted []string) error {
+func (p *Pods) awaitOtherPods(ctx context.Context, present Set, restarted []string) error {
 	var untouched []string
 	for _, component := range []string{ControllerManager, Scheduler} {
 		if slices.Contains(restarted, APIServer) && !slices.Contains(restarted, component) && present[component] != nil {
@@ -31,7 +31,7 @@ func (p *Pods) awaitBystanders(ctx context.Context, present Set, restarted []str
 			others = append(others, m)
 		}
 	}
-	if _, err := p.handOver(ctx, present, held); err != nil {
+	if _, err := p.restartInOrder(ctx, present, held); err != nil {
 		return err
 	}
 	return p.Await(ctx, others...)

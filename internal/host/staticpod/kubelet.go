@@ -84,7 +84,7 @@ func (p *Pods) startWith(ctx context.Context, present, next Set, startKubelet fu
 	if err != nil {
 		return nil, err
 	}
-	return p.handOver(ctx, present, next)
+	return p.restartInOrder(ctx, present, next)
 }
 
 // stopAll does without the kubelet. One that has not reached an API server since it started would stop no pod.

@@ -25,7 +25,7 @@ func ParkedPath(dir, component string) string {
 	return filepath.Join(dir, "."+component+".yaml.parked")
 }
 
-// Parked returns the components that an interrupted hand-over left out of service.
+// Parked returns the components that an interrupted restart left out of service.
 func Parked(dir string) []string {
 	var parked []string
 	for _, component := range Components {

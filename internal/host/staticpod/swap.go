@@ -26,7 +26,7 @@ const (
 	defaultGrace = 10 * time.Second
 )
 
-// Runtime is the part of [cri.Runtime] that a hand-over uses.
+// Runtime is the part of [cri.Runtime] that a restart uses.
 type Runtime interface {
 	Containers(ctx context.Context, namespace, pod, name string) ([]cri.Container, error)
 	Inspect(ctx context.Context, id string) (cri.Details, error)
@@ -81,9 +81,9 @@ func (p *Pods) Swap(ctx context.Context, next Set, restoreFiles func() error) er
 		return p.swapWithKubelet(ctx, present, next, restoreFiles)
 	}
 
-	touched, failure := p.handOver(ctx, present, next)
+	touched, failure := p.restartInOrder(ctx, present, next)
 	if failure == nil {
-		if err := p.awaitBystanders(ctx, present, touched); err != nil || p.Verify == nil {
+		if err := p.awaitOtherPods(ctx, present, touched); err != nil || p.Verify == nil {
 			return err
 		}
 		if failure = p.Verify(ctx); failure == nil {
@@ -124,19 +124,19 @@ func (p *Pods) rollBack(ctx context.Context, present, next Set, touched []string
 	if len(back) == 0 {
 		return failure
 	}
-	if _, err := p.handOver(ctx, present, back); err != nil {
+	if _, err := p.restartInOrder(ctx, present, back); err != nil {
 		return fmt.Errorf("%w\nPutting the earlier manifests back failed too (copies are in %s): %w", failure, p.BackupDir, err)
 	}
 	// Those whose turn never came are still parked, with their earlier manifests.
-	if err := errors.Join(p.Recover(ctx), p.awaitBystanders(ctx, present, []string{APIServer})); err != nil {
+	if err := errors.Join(p.Recover(ctx), p.awaitOtherPods(ctx, present, []string{APIServer})); err != nil {
 		return fmt.Errorf("%w\nThe earlier manifests are back: %w", failure, err)
 	}
 	restored := slices.DeleteFunc(slices.Clone(Components), func(component string) bool { return back[component] == nil })
 	return undo.Done(fmt.Errorf("%w\nThe earlier %s on %s is back and ready", failure, strings.Join(restored, ", "), p.Node))
 }
 
-// handOver returns the components that it began to start, in order.
-func (p *Pods) handOver(ctx context.Context, present, next Set) (touched []string, err error) {
+// restartInOrder returns the components that it began to start, in order.
+func (p *Pods) restartInOrder(ctx context.Context, present, next Set) (touched []string, err error) {
 	next = maps.Clone(next)
 	// Left running, the API server would keep etcd from stopping and stall its own clients.
 	if next[Etcd] != nil && next[APIServer] == nil {
@@ -276,7 +276,7 @@ func (p *Pods) Without(ctx context.Context, change func(context.Context) error) 
 	if err := change(ctx); err != nil {
 		return err
 	}
-	_, err = p.handOver(ctx, present, present)
+	_, err = p.restartInOrder(ctx, present, present)
 	return err
 }
 

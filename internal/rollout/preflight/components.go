@@ -162,6 +162,6 @@ func (h Host) fetchComponent(ctx context.Context, name string) (string, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchLimit)
 	defer cancel()
-	paths, _, err := binaries.Stage(ctx, h.StageDir, source, binaries.Program{Name: name})
+	paths, _, err := binaries.Stage(ctx, h.StageDir, source, binaries.Binary{Name: name})
 	return paths[name], err
 }

@@ -61,7 +61,7 @@ func (h Host) Check(ctx context.Context) ([]plan.Finding, error) {
 		return nil, err
 	}
 	var found findings
-	upgrades := h.Host.Program("kubelet").Version != h.Source.Version
+	upgrades := h.Host.Binary("kubelet").Version != h.Source.Version
 	restartsKubelet := !h.KubeletStays && (upgrades || len(h.Kubelet.Changes) > 0 || h.Kubelet.Stale != "")
 	restartsPods := h.restarts(append([]string{staticpod.KubeVIP}, staticpod.Components...)...)
 	h.checkCredentials(restartsKubelet, &found)
@@ -159,7 +159,7 @@ func Free(path string) (int64, error) {
 func (h Host) checkDisks(upgrades bool, found *findings) (hasRoom bool) {
 	needs := map[string]int64{node.ManifestDir: roomForSettings, filepath.Dir(h.Host.KubeletConfig): roomForSettings, string(h.State): roomForSettings}
 	if upgrades {
-		needs[string(h.State)], needs[filepath.Dir(h.Host.Program("kubelet").Path)] = roomForVersion, roomForVersion/4
+		needs[string(h.State)], needs[filepath.Dir(h.Host.Binary("kubelet").Path)] = roomForVersion, roomForVersion/4
 	}
 	before := len(*found)
 	for dir, needed := range needs {

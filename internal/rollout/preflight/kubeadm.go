@@ -17,7 +17,7 @@ import (
 // runsKubeadm reports whether the plan has `kubeadm upgrade` for this node. Kubespray's workers get none.
 func (h Host) runsKubeadm() bool {
 	if h.ControlPlane == nil {
-		return !h.KubeletStays && h.Host.KubeadmKubelet() && h.Host.Program("kubelet").Version != h.Source.Version
+		return !h.KubeletStays && h.Host.KubeadmKubelet() && h.Host.Binary("kubelet").Version != h.Source.Version
 	}
 	own := h.ControlPlane.Cluster.Nodes[0].ControlPlane
 	return own.Version != h.Source.Version || own.Unfinished || h.ControlPlane.Cluster.Version != h.Source.Version

@@ -26,7 +26,7 @@ type kubeletCheck struct {
 }
 
 func (h Host) checkKubelet(ctx context.Context, edit *overlay.KubeletEdit, found *findings) {
-	paths, _, err := binaries.Stage(ctx, h.StageDir, h.Source, h.Host.Program("kubelet"))
+	paths, _, err := binaries.Stage(ctx, h.StageDir, h.Source, h.Host.Binary("kubelet"))
 	if err != nil {
 		found.refuse(plan.ProgramsCheck, h.Host.Name, "%v; correct the download variables or the mirror", err)
 		return

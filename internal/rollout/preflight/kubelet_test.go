@@ -55,7 +55,7 @@ func (n kubeletNode) write(name, text string) {
 }
 
 func (n kubeletNode) plan(variables string) kubeletCheck {
-	host := &node.Host{Name: "w1", KubeletConfig: n.dir + "/config.yaml", Programs: []binaries.Program{{Name: "kubelet", Version: version.MustParse(n.installed)}}}
+	host := &node.Host{Name: "w1", KubeletConfig: n.dir + "/config.yaml", Binaries: []binaries.Binary{{Name: "kubelet", Version: version.MustParse(n.installed)}}}
 	source := overlay.Source{Host: host, State: node.State(n.dir), Version: version.MustParse(n.target)}
 	require.NoError(n, yaml.Unmarshal([]byte(variables), &source.Variables))
 	laid, err := overlay.Load(n.Context(), source)
@@ -150,7 +150,7 @@ func TestWhatNoVariableSetsIsCheckedToo(t *testing.T) {
 	n.write("10.conf", kubeletHeader+"featureGates: {Gone: true}")
 	n.write("kubelet", "KUBELET_EXTRA_ARGS=--fail-swap-on false --config-dir="+n.dir)
 	check := n.plan("{}")
-	check.run(t.Context(), kubetest.Program(t, "kubelet", "1.34.3"), kubeletconf.Machine{})
+	check.run(t.Context(), kubetest.Binary(t, "kubelet", "1.34.3"), kubeletconf.Machine{})
 	require.Len(t, *check.found, 3)
 	for i, cause := range []string{"would get a word after --fail-swap-on that is no flag", "has no flag --register-schedulable", "has no feature gate Gone"} {
 		assert.Equal(t, "kubelet v1.34.3 "+cause+"; no variable sets that, so change it where `systemctl cat kubelet` leads", (*check.found)[i].Message)

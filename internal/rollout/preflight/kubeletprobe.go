@@ -40,7 +40,7 @@ type kubeletProbe struct {
 
 func openKubeletProbe(path string) (_ *kubeletProbe, err error) {
 	p := &kubeletProbe{}
-	if p.scratch, err = hostfs.ProgramDir(); err != nil {
+	if p.scratch, err = hostfs.BinaryDir(); err != nil {
 		return nil, err
 	}
 	dir := filepath.Join(p.scratch, "kubelet")

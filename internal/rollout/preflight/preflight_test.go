@@ -14,9 +14,9 @@ import (
 	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
-func TestTheRealProgramsNameEveryComplaint(t *testing.T) {
+func TestTheRealBinariesNameEveryComplaint(t *testing.T) {
 	for _, release := range []string{"1.30.3", "1.34.3"} {
-		path := kubetest.Program(t, "kube-apiserver", release)
+		path := kubetest.Binary(t, "kube-apiserver", release)
 		complaints, err := ask(t.Context(), path, []string{"--gone=1", "--apiserver-count=3", "--also-gone", "x", "--event-ttl=soon", "--feature-gates=A=true,AllBeta=true,B=false"}, "--version")
 		require.NoError(t, err)
 		plugins, err := unknownPlugins(t.Context(), path, map[string]string{"enable-admission-plugins": "NodeRestriction,PodSecurityPolicy,ValidatingAdmissionWebhook"})

@@ -34,7 +34,7 @@ func newStage(t *testing.T, release string) stage {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	s := stage{release: release, dir: dir}
-	tool, err := kubeadm.Open(t.Context(), kubetest.Program(t, "kubeadm", release))
+	tool, err := kubeadm.Open(t.Context(), kubetest.Binary(t, "kubeadm", release))
 	require.NoError(t, err)
 	file, err := config.Parse("test", fmt.Appendf(nil, `
 apiVersion: kubeadm.k8s.io/v1beta3
@@ -97,7 +97,7 @@ func (s stage) trial(t *testing.T, component, flags string, files map[string]str
 	}
 	result := newTrial(plan.StaticPod{Name: component, Changes: changes}, present, next, pending)
 	release := map[bool]string{true: "3.4.16", false: s.release}[component == staticpod.Etcd]
-	result.next.Binary = kubetest.Program(t, component, release)
+	result.next.Binary = kubetest.Binary(t, component, release)
 	if component == staticpod.Etcd { // This one is older than kubeadm's flags.
 		result.present.Manifest = nil
 	}
@@ -328,7 +328,7 @@ func TestTheRealKubeProxyJudgesItsSettings(t *testing.T) {
 		} {
 			file, err := config.Parse("test", []byte("apiVersion: kubeproxy.config.k8s.io/v1alpha1\nkind: KubeProxyConfiguration\n"+settings))
 			require.NoError(t, err)
-			reason, err := rehearsal.Proxy(t.Context(), kubetest.Program(t, "kube-proxy", release), file[0])
+			reason, err := rehearsal.Proxy(t.Context(), kubetest.Binary(t, "kube-proxy", release), file[0])
 			require.NoError(t, err)
 			assert.Regexp(t, want, reason, release)
 		}

@@ -16,8 +16,8 @@ type Rules struct {
 	PerGroup  map[string]Share `json:"per_group,omitempty"`
 	Tolerance Share            `json:"tolerance,omitempty"`
 	NoCanary  bool             `json:"no_canary,omitempty"`
-	// Lockstep names what needs a linear play, or is "".
-	Lockstep string `json:"lockstep,omitempty"`
+	// OneAtATime names what needs a linear play, or is "".
+	OneAtATime string `json:"lockstep,omitempty"`
 }
 
 // Worker is one of the run's workers, whether or not it has work.
@@ -51,8 +51,8 @@ type Schedule struct {
 	// Canary is the node that goes first and alone, or "".
 	Canary    string `json:"canary,omitempty"`
 	Tolerance int    `json:"tolerance"`
-	// Lockstep names what holds the workers to one at a time in a linear play, or is "".
-	Lockstep string `json:"lockstep,omitempty"`
+	// OneAtATime names what holds the workers to one at a time in a linear play, or is "".
+	OneAtATime string `json:"lockstep,omitempty"`
 
 	// Order has the nodes that are due, and Tickets one for each.
 	Order   []string          `json:"-"`
@@ -65,10 +65,10 @@ func Arrange(workers []Worker) Schedule {
 	due := slices.DeleteFunc(slices.Clone(workers), func(w Worker) bool { return !w.Due })
 	wantsCanary := false
 	for _, w := range due {
-		s.Tolerance, s.Lockstep = min(s.Tolerance, w.Rules.Tolerance.of(len(workers))), cmp.Or(s.Lockstep, w.Rules.Lockstep)
+		s.Tolerance, s.OneAtATime = min(s.Tolerance, w.Rules.Tolerance.of(len(workers))), cmp.Or(s.OneAtATime, w.Rules.OneAtATime)
 		wantsCanary = wantsCanary || !w.Rules.NoCanary
 	}
-	if s.Size = min(len(due), cmp.Or(s.Limits[overall], len(due))); s.Lockstep != "" {
+	if s.Size = min(len(due), cmp.Or(s.Limits[overall], len(due))); s.OneAtATime != "" {
 		s.Size, s.Tolerance = min(s.Size, 1), 0
 	}
 	delete(s.Limits, overall)

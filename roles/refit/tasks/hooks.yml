@@ -1,11 +1,11 @@
 ---
 - name: Ask the operator
   ansible.builtin.include_tasks: prompt.yml
-  when: _refit_interlude.prompt | length > 0
+  when: _refit_between.prompt | length > 0
 
 - name: Run the hooks
   ansible.builtin.include_tasks: "{{ _refit_hook }}"
-  loop: "{{ _refit_interlude.hooks }}"
+  loop: "{{ _refit_between.hooks }}"
   loop_control:
     loop_var: _refit_hook
 

@@ -10,4 +10,4 @@
 
 - name: Go on after prompts and hooks
   ansible.builtin.include_tasks: hooks.yml
-  when: _refit_interlude | length > 0
+  when: _refit_between | length > 0

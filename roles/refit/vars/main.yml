@@ -1,7 +1,7 @@
 ---
 _refit_api_hosts: "{{ lookup('kuberefit.kubeadm.run', 'api_hosts') }}"
 _refit_calls: "{{ lookup('kuberefit.kubeadm.run', 'calls') }}"
-_refit_interlude: "{{ lookup('kuberefit.kubeadm.run', 'interlude') }}"
+_refit_between: "{{ lookup('kuberefit.kubeadm.run', 'between') }}"
 _refit_lacking: "{{ lookup('kuberefit.kubeadm.run', 'facts') }}"
 
 # ssh expands % in a proxy command once before it runs it.

@@ -19,7 +19,7 @@ import (
 
 const queryLimit = time.Minute
 
-// versionArgs make each program print its own version and contact nothing.
+// versionArgs make each binary print its own version and contact nothing.
 var versionArgs = map[string][]string{
 	"kubeadm": {"version", "-o", "short"},
 	"kubelet": {"--version"},
@@ -37,11 +37,11 @@ func ofKubernetes(name string) bool { return strings.HasPrefix(name, "kube") }
 
 var releaseNumber = regexp.MustCompile(`^.*?(\d+\.\d+\.\d+(-(alpha|beta|rc)\.?\d+)?)`)
 
-// programDirs are where a package may put a program.
-var programDirs = []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin", "/opt/bin", "/opt/cni/bin"}
+// binaryDirs are where a package may put a binary.
+var binaryDirs = []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin", "/opt/bin", "/opt/cni/bin"}
 
-// Program is a binary as installed.
-type Program struct {
+// Binary is a binary as installed.
+type Binary struct {
 	Name    string          `json:"name"`
 	Path    string          `json:"path"`
 	Version version.Version `json:"version"`
@@ -50,20 +50,20 @@ type Program struct {
 	Package string `json:"package,omitempty"`
 }
 
-// Inspect returns the version of the program at path and the package that owns it.
-func Inspect(ctx context.Context, name, path string) (Program, error) {
+// Inspect returns the version of the binary at path and the package that owns it.
+func Inspect(ctx context.Context, name, path string) (Binary, error) {
 	installed, err := VersionOf(ctx, name, path)
 	if err != nil {
-		return Program{}, err
+		return Binary{}, err
 	}
 	manager, pkg, err := ownerOf(ctx, path)
 	if err != nil {
-		return Program{}, err
+		return Binary{}, err
 	}
-	return Program{Name: name, Path: path, Version: installed, Manager: manager, Package: pkg}, nil
+	return Binary{Name: name, Path: path, Version: installed, Manager: manager, Package: pkg}, nil
 }
 
-// VersionOf asks a program for its version, in a way that opens no connection.
+// VersionOf asks a binary for its version, in a way that opens no connection.
 func VersionOf(ctx context.Context, name, path string) (version.Version, error) {
 	if err := checkName(name); err != nil {
 		return version.Version{}, err
@@ -109,11 +109,11 @@ func checkName(name string) error {
 	return nil
 }
 
-// checkIndependent refuses a package transaction that takes another of the three programs along:
+// checkIndependent refuses a package transaction that takes another of the three binaries along:
 // a kubelet that arrives with kubeadm would be newer than the API servers, on a node that is not drained.
-func checkIndependent(changing []string, programs ...Program) error {
+func checkIndependent(changing []string, binaries ...Binary) error {
 	for _, pkg := range changing {
-		asked := slices.ContainsFunc(programs, func(p Program) bool { return p.Package == pkg })
+		asked := slices.ContainsFunc(binaries, func(p Binary) bool { return p.Package == pkg })
 		if !asked && versionArgs[pkg] != nil && ofKubernetes(pkg) {
 			return fmt.Errorf("its dependencies would change the package %s too, which has to be upgraded in a step of its own", pkg)
 		}

@@ -1,5 +1,5 @@
-// Package nodemarks keeps a Node's labels and taints in line with the inventory.
-package nodemarks
+// Package labelsandtaints keeps a Node's labels and taints in line with the inventory.
+package labelsandtaints
 
 import (
 	"context"
@@ -38,7 +38,7 @@ type record struct {
 
 // Request is what one Node should have.
 type Request struct {
-	inventory.Marks
+	inventory.LabelsAndTaints
 	SkipLabels bool `json:"skip_labels,omitempty"`
 	SkipTaints bool `json:"skip_taints,omitempty"`
 	// Pending says that the run will drain the node.
@@ -66,11 +66,11 @@ func Compare(node *corev1.Node, request Request) (Update, error) {
 	var update Update
 	labels, taints := map[string]*string{}, node.Spec.Taints
 	if !request.SkipLabels {
-		labels = update.compareLabels(node.Labels, request.Marks, &owned)
+		labels = update.compareLabels(node.Labels, request.LabelsAndTaints, &owned)
 	}
 	if !request.SkipTaints {
 		var err error
-		if taints, err = update.compareTaints(taints, request.Marks, &owned); err != nil {
+		if taints, err = update.compareTaints(taints, request.LabelsAndTaints, &owned); err != nil {
 			return Update{}, fmt.Errorf("taints of node %s: %w", node.Name, err)
 		}
 	}
@@ -89,7 +89,7 @@ func Compare(node *corev1.Node, request Request) (Update, error) {
 }
 
 // compareLabels returns the labels to patch; nil removes one.
-func (u *Update) compareLabels(present map[string]string, asked inventory.Marks, owned *record) map[string]*string {
+func (u *Update) compareLabels(present map[string]string, asked inventory.LabelsAndTaints, owned *record) map[string]*string {
 	wanted, earlier := map[string]*string{}, owned.Labels
 	if owned.Labels = map[string]*string{}; asked.Incomplete {
 		maps.Copy(owned.Labels, earlier)
@@ -122,7 +122,7 @@ func (u *Update) compareLabels(present map[string]string, asked inventory.Marks,
 	return wanted
 }
 
-func (u *Update) compareTaints(present []corev1.Taint, asked inventory.Marks, owned *record) ([]corev1.Taint, error) {
+func (u *Update) compareTaints(present []corev1.Taint, asked inventory.LabelsAndTaints, owned *record) ([]corev1.Taint, error) {
 	before := taint.State{Taints: present}
 	for _, spec := range owned.Taints {
 		edit, err := taint.Parse(spec)

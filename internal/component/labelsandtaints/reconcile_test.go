@@ -1,4 +1,4 @@
-package nodemarks
+package labelsandtaints
 
 import (
 	"testing"
@@ -27,12 +27,12 @@ func TestDeletingRestoresAndSparesOthers(t *testing.T) {
 		require.NoError(t, client.Get(t.Context(), "/api/v1/nodes/n", &node))
 		return node, update.Needed()
 	}
-	wanted := Request{Marks: inventory.Marks{Labels: map[string]string{"replaced": "new", "adopted": ""}, Taints: []string{"ours:NoExecute"}, ControlPlaneTaint: new(true)}}
+	wanted := Request{LabelsAndTaints: inventory.LabelsAndTaints{Labels: map[string]string{"replaced": "new", "adopted": ""}, Taints: []string{"ours:NoExecute"}, ControlPlaneTaint: new(true)}}
 	node, _ := reconcile(wanted)
 	assert.Equal(t, "new", node.Labels["replaced"])
 	assert.Subset(t, nodetaint.Specs(node.Spec.Taints), []string{"theirs:NoSchedule", "ours:NoExecute", "node-role.kubernetes.io/control-plane:NoSchedule"})
 
-	for _, harmless := range []Request{wanted, {SkipLabels: true, SkipTaints: true}, {Marks: inventory.Marks{Incomplete: true}}} {
+	for _, harmless := range []Request{wanted, {SkipLabels: true, SkipTaints: true}, {LabelsAndTaints: inventory.LabelsAndTaints{Incomplete: true}}} {
 		_, wrote := reconcile(harmless)
 		assert.False(t, wrote)
 	}
@@ -52,7 +52,7 @@ func TestTheCordonLiftsThePendingTaintAlone(t *testing.T) {
 		require.NoError(t, client.Get(t.Context(), "/api/v1/nodes/pending", &node))
 		return nodetaint.Specs(node.Spec.Taints)
 	}
-	_, err := ReconcileAll(t.Context(), client, map[string]Request{"pending": {Marks: inventory.Marks{Taints: []string{"ours:NoExecute"}}, Pending: true}}, false)
+	_, err := ReconcileAll(t.Context(), client, map[string]Request{"pending": {LabelsAndTaints: inventory.LabelsAndTaints{Taints: []string{"ours:NoExecute"}}, Pending: true}}, false)
 	require.NoError(t, err)
 	before := taints()
 
@@ -62,8 +62,8 @@ func TestTheCordonLiftsThePendingTaintAlone(t *testing.T) {
 }
 
 func TestALabelKeepsItsOtherSpelling(t *testing.T) {
-	marks := inventory.Marks{Labels: map[string]string{"kept": "True", "new": "True"}, Respelled: map[string]string{"kept": "true", "new": "true"}}
-	update, err := Compare(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"kept": "true"}}}, Request{Marks: marks})
+	labelsAndTaints := inventory.LabelsAndTaints{Labels: map[string]string{"kept": "True", "new": "True"}, Respelled: map[string]string{"kept": "true", "new": "true"}}
+	update, err := Compare(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"kept": "true"}}}, Request{LabelsAndTaints: labelsAndTaints})
 	require.NoError(t, err)
 	require.Len(t, update.Labels, 1)
 	assert.Equal(t, `new: (unset) -> "True" [node_labels]`, update.Labels[0].String())

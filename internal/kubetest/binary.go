@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Program returns the path of a real program that `make tools` installed, such as "kubeadm" at "1.34.3".
+// Binary returns the path of a real binary that `make tools` installed, such as "kubeadm" at "1.34.3".
 // When it is missing the test is skipped, or fails under CI=true.
-func Program(t testing.TB, name, version string) string {
+func Binary(t testing.TB, name, version string) string {
 	t.Helper()
 	cache := os.Getenv("KUBEREFIT_CACHE")
 	if cache == "" {
