@@ -136,14 +136,14 @@ func TestFaultsThatInterrupt(t *testing.T) {
 		c.dropLock()
 	})
 	c.step("the module dies around a new kubelet", func(t *testing.T, c cluster) {
-		require.Error(t, c.interrupt("cp2", etcdIsParked, killModule).err)
+		require.Error(t, c.interrupt("cp1", etcdIsParked, killModule).err)
 	})
 	c.step("a rerun with another order finishes", func(t *testing.T, c cluster) {
 		reordered := filepath.Join(c.Inventory(), "0-order.yml")
 		write(t, reordered, "all: {hosts: {w2: {}, w1: {}, cp3: {}, cp2: {}, cp1: {}}}")
 		defer os.Remove(reordered)
 		run := c.playbook()
-		assert.NotContains(t, run.steps(), "cp1: replace-kubelet")
+		assert.NotContains(t, run.steps(), "cp3: replace-kubelet")
 		assert.Equal(t, "true", c.kubectl("get node cp3 -o 'jsonpath={.spec.unschedulable}'"), "the operator's cordon stays")
 		c.kubectl("uncordon cp3")
 		c.assertUpgraded()
