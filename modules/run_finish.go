@@ -79,7 +79,7 @@ func closeRun(ctx context.Context, peers []string, report *rollout.Report) error
 	if report.Outcome != history.Done {
 		nodes, errNodes := cluster.Survey(ctx, client, nil, nil)
 		if err = errors.Join(err, errNodes); errNodes == nil {
-			report.State = append(rollout.StateOf(nodes), lifted.Lines()...)
+			report.State = append(lifted.Lines(), rollout.StateOf(nodes)...)
 		}
 	}
 	runs, errHistory := history.Read(ctx, client)

@@ -44,11 +44,12 @@ func (r *Runner) Explain(err error) Failure {
 		for _, name := range []string{step.String(), plan.Step{Node: step.Node, Action: step.Action}.String()} {
 			if cause, isOwn := strings.CutPrefix(failure.Cause, name+": "); isOwn {
 				failure.Cause, left = cause, slices.DeleteFunc(slices.Clone(left), func(other plan.Step) bool { return !strings.HasPrefix(other.String(), name) && !feeds(other) })
-				failure.Doing = Names(slices.DeleteFunc(slices.Clone(left), func(other plan.Step) bool { return other.Action != step.Action }))
+				failure.Doing = Names(slices.DeleteFunc(slices.Clone(left), func(other plan.Step) bool { return other.Action != step.Action && other.Action != plan.ReplaceKubelet }))
 			}
 		}
 	}
-	failure.Variables = behind(left, failure.Cause)
+	telling, _, _ := strings.Cut(failure.Cause, "\n")
+	failure.Variables = behind(left, telling)
 	return failure
 }
 

@@ -69,7 +69,7 @@ func (p *Pods) swapWithKubelet(ctx context.Context, present, changed Set, restor
 	if err != nil {
 		return fmt.Errorf("%w\nPutting the earlier manifests back failed too (copies are in %s): %w", failure, p.BackupDir, err)
 	}
-	return undo.Done(fmt.Errorf("%w\nThe earlier %s on %s is back and ready", failure, "control plane and kubelet", p.Node))
+	return undo.Done(fmt.Errorf("%w\nThe earlier kubelet and control plane on %s are back and ready", failure, p.Node))
 }
 
 // startWith writes the parked manifests first, so that a run which dies here leaves no API server that is older than the kubelet.
