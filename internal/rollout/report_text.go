@@ -52,7 +52,7 @@ func (r Report) facts() (lines []string) {
 		lines = append(lines, "The backup, with etcd's snapshot, is "+r.Backup+" on the control-plane nodes.")
 	}
 	if len(r.Variables) > 0 {
-		lines = append(lines, map[bool]string{true: "Variables applied: ", false: "Variables applied at least in part: "}[r.Done >= r.Planned]+strings.Join(r.Variables, ", ")+".")
+		lines = append(lines, map[bool]string{true: "Variables applied: ", false: "Variables applied at least in part: "}[r.Outcome == history.Done]+strings.Join(r.Variables, ", ")+".")
 	}
 	return lines
 }

@@ -104,7 +104,9 @@ func TestTwoMinorVersionsOfAnEtcdService(t *testing.T) {
 	c.set(vars{"etcd_version": "3.7.0"})
 	_, planned := c.preview()
 	stopWriting := c.keepWriting()
-	assert.ElementsMatch(t, planned, c.playbook().steps())
+	// The entries that make one member take a raft snapshot may do so for the others too.
+	isOptional := func(step string) bool { return strings.Contains(step, "snapshot-raft") }
+	assert.ElementsMatch(t, slices.DeleteFunc(planned, isOptional), slices.DeleteFunc(c.playbook().steps(), isOptional))
 	written, fewestMembers := stopWriting()
 	assert.GreaterOrEqual(t, fewestMembers, 2)
 	assert.Subset(t, strings.Fields(c.kubectl("get configmaps -o 'jsonpath={..metadata.name}'")), written)
