@@ -16,6 +16,7 @@
         name: kuberefit.kubeadm.refit
         tasks_from: plan
 
+# ansible-lint logs that it cannot follow this import, and checks those files by themselves.
 - name: Carry out the plan
   import_playbook: "{{ lookup('kuberefit.kubeadm.run', 'plays') }}"
 
