@@ -48,6 +48,9 @@ var scripts = map[string]script{
 	staticpod.Scheduler:         {loaded: serving, flags: []string{"--authentication-skip-lookup"}},
 }
 
+// With this gate, which is on by default from that minor version, the API server waits for etcd before it reads its admission settings.
+const peerProxy, peerProxySince = "UnknownVersionInteroperabilityProxy", 36
+
 // WouldNotStart begins the objection of a component that exits.
 const WouldNotStart = "would not start: "
 
@@ -68,6 +71,9 @@ func (s Start) Run(ctx context.Context) (string, error) {
 	})
 	if pod.Name == staticpod.Etcd && slices.Contains([]string{"warn", "error", "panic", "fatal"}, s.Manifest.Flag("log-level")) {
 		p.args = append(p.args, "--log-level=info")
+	}
+	if pod.Name == staticpod.APIServer && s.Manifest.Version().Minor() >= peerProxySince {
+		p.args = append(slices.DeleteFunc(p.args, func(arg string) bool { return strings.HasPrefix(arg, "--peer-") }), "--feature-gates="+peerProxy+"=false")
 	}
 	for _, variable := range container.Env {
 		if variable.ValueFrom == nil {
@@ -120,7 +126,7 @@ func Proxy(ctx context.Context, binary string, settings *config.Document) (strin
 
 // sandboxFault matches the failures that come of the sandbox, and say nothing about the settings.
 var sandboxFault = regexp.MustCompile(`network is unreachable|dial (?:tcp|udp|unix)|cannot assign requested address|lookup \S+ on |suitable network address|context deadline exceeded|` +
-	`operation not permitted|permission denied|no space left|cannot allocate memory|out of memory|/proc/|/sys/|executable \S+ not found`)
+	`operation not permitted|permission denied|no space left|cannot allocate memory|out of memory|/proc/|/sys/|executable \S+ not found|` + peerProxy)
 
 func (p process) objection(ctx context.Context) (reason, output string, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, fmt.Errorf("it had not loaded its settings after %s", startLimit))
