@@ -103,6 +103,10 @@ func (r *Run) roundsOf(p plan.Plan, first bool, final version.Version) []Round {
 			member, named := members[each.Node]
 			if !named {
 				member = r.Speaker()
+				// A kube-proxy whose API server has just restarted is slow to see the health checks' Service.
+				if changed := p.Nodes(plan.ControlPlanePass); planned.Pass == plan.AddonsPass && len(changed) > 0 {
+					member = members[changed[0]]
+				}
 			}
 			order := member.order(planned.Pass, p, peers)
 			order.Node, order.Steps, order.Deadline = each.Node, each.Steps, r.deadline

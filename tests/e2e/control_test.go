@@ -209,7 +209,7 @@ func (c cluster) rollBack(earlier vars) {
 	args, untouched := []string{"-e", "refit_restore_backup=" + name}, c.fingerprint()
 	preview := c.tryPlaybook(t.Context(), playbook, append(args, "--check")...)
 	require.NoError(t, preview.err, preview.text)
-	assert.Regexp(t, `(?s)from cp2: Kubernetes v`+c.Spec.From+`.*secrets: default/lost"`, preview.text)
+	assert.Regexp(t, `(?s)from cp2: Kubernetes v`+c.Spec.From+`.*secrets: default/lost\n`, preview.text)
 	assert.Contains(t, c.tryPlaybook(t.Context(), playbook, args...).text, "the rollback was not confirmed")
 	require.Equal(t, untouched, c.fingerprint())
 

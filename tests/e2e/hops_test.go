@@ -14,6 +14,11 @@ import (
 	"github.com/kuberefit/kuberefit/tests/lab"
 )
 
+// required leaves out the raft snapshots, since the entries that make one member take one may do so for the others too.
+func required(steps []string) []string {
+	return slices.DeleteFunc(steps, func(step string) bool { return strings.Contains(step, "snapshot-raft") })
+}
+
 // walk runs once, and holds the run to its preview, to the skew policy and to so many drains for each node.
 func (c cluster) walk(drains int) {
 	t := c.t
@@ -27,7 +32,7 @@ func (c cluster) walk(drains int) {
 	var run outcome
 	var report lab.Report
 	assert.Empty(t, c.failedRequests(func() { report = c.watch(func() { run = c.playbook() }) }))
-	assert.ElementsMatch(t, planned, run.steps())
+	assert.ElementsMatch(t, required(planned), required(run.steps()))
 	assert.Empty(t, report.Skews)
 	assert.Equal(t, 1, report.MaxAPIServersDown)
 	for _, node := range all {
@@ -104,9 +109,7 @@ func TestTwoMinorVersionsOfAnEtcdService(t *testing.T) {
 	c.set(vars{"etcd_version": "3.7.0"})
 	_, planned := c.preview()
 	stopWriting := c.keepWriting()
-	// The entries that make one member take a raft snapshot may do so for the others too.
-	isOptional := func(step string) bool { return strings.Contains(step, "snapshot-raft") }
-	assert.ElementsMatch(t, slices.DeleteFunc(planned, isOptional), slices.DeleteFunc(c.playbook().steps(), isOptional))
+	assert.ElementsMatch(t, required(planned), required(c.playbook().steps()))
 	written, fewestMembers := stopWriting()
 	assert.GreaterOrEqual(t, fewestMembers, 2)
 	assert.Subset(t, strings.Fields(c.kubectl("get configmaps -o 'jsonpath={..metadata.name}'")), written)
