@@ -57,8 +57,8 @@ func (p *planner) etcdServices() {
 func (h EtcdHost) afterVia() EtcdHost {
 	h.ExpiringCertificates, h.Members = nil, slices.Clone(h.Members)
 	for i, m := range h.Members {
-		// What 3.5 has written is still in the log.
-		h.Members[i] = EtcdMember{Service: m.Service, Name: m.Name, Version: h.Via.Target, Settings: since(h.Via.Members[i].Settings, m.Settings), OldRaftLog: h.Target.Minor() == 7}
+		// What the version before has written is still in the log.
+		h.Members[i] = EtcdMember{Service: m.Service, Name: m.Name, Version: h.Via.Target, Settings: since(h.Via.Members[i].Settings, m.Settings), OldRaftLog: true}
 	}
 	return h
 }
@@ -85,7 +85,7 @@ func (p *planner) updateEtcd(hosts []EtcdHost) {
 				p.add(step, OneAtATime)
 			}
 			if m.OldRaftLog {
-				step.Action, step.Changes, step.Restarts, step.Reason = SnapshotRaft, nil, nil, fmt.Sprintf("etcd %s cannot replay the member's log from 3.5", host.Target)
+				step.Action, step.Changes, step.Restarts, step.Reason = SnapshotRaft, nil, nil, fmt.Sprintf("etcd %s cannot safely replay the member's older log", host.Target)
 				p.add(step, OneAtATime)
 			}
 		}

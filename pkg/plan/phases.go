@@ -17,7 +17,7 @@ func (p *planner) prepareEtcd() {
 			p.add(Step{Pass: EtcdPass, Action: PatchEtcd, Node: node.Name, Reason: reason, Changes: state.EtcdPatch, Restarts: []string{etcd, apiServer}}, OneAtATime)
 		}
 		if state.OldRaftLog {
-			p.add(Step{Pass: EtcdPass, Action: SnapshotRaft, Node: node.Name, Reason: fmt.Sprintf("etcd %s cannot replay the member's log from 3.5", state.EtcdTarget)}, OneAtATime)
+			p.add(Step{Pass: EtcdPass, Action: SnapshotRaft, Node: node.Name, Reason: fmt.Sprintf("etcd %s cannot safely replay the member's older log", state.EtcdTarget)}, OneAtATime)
 		}
 	}
 }

@@ -54,8 +54,9 @@ func upgrade(t *testing.T, c cluster) {
 	failed := c.failedRequests(func() { report = c.watch(func() { run = c.playbook() }) })
 	// Staging runs on all hosts at once, so only there the order is open.
 	isStage := func(step string) bool { return strings.HasSuffix(step, ": stage") }
-	assert.ElementsMatch(t, planned, run.steps())
-	assert.Equal(t, slices.DeleteFunc(planned, isStage), slices.DeleteFunc(run.steps(), isStage))
+	planned, done := required(planned), required(run.steps())
+	assert.ElementsMatch(t, planned, done)
+	assert.Equal(t, slices.DeleteFunc(planned, isStage), slices.DeleteFunc(done, isStage))
 
 	c.assertUpgraded()
 	assert.Equal(t, kept, c.localSettings())

@@ -72,7 +72,7 @@ func wholeUpgrade(t *testing.T, c cluster) {
 	failed := c.failedRequests(func() { report = c.watch(func() { run = c.playbook() }) })
 	c.assertNoWriteIsLost(stopWriting)
 	assert.Empty(t, failed)
-	assert.ElementsMatch(t, planned, run.steps())
+	assert.ElementsMatch(t, required(planned), required(run.steps()))
 	assert.Empty(t, regexp.MustCompile(`.*(already fails before the change|The controller cannot fetch).*`).FindAllString(run.text, -1))
 	assert.Equal(t, 1, report.MaxAPIServersDown)
 	for i, node := range all {

@@ -13,11 +13,14 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// LastWithOldLog is the last minor version that can replay what 3.5 wrote.
-const LastWithOldLog = 6
+// LacksRaftSnapshot reports whether a member of a minor version must take one before it gets the next, since it replays its log from the newest.
+// 3.7 panics at the entries that 3.5 wrote. 3.6 takes the entry that set the version 3.5 for a downgrade, and then
+// writes a snapshot that may lack a voter, so that after one more restart it serves no read while that voter leads.
+func LacksRaftSnapshot(dataDir string, minor int) bool {
+	return (minor == 5 || minor == 6) && !HasRaftSnapshot(dataDir, minor)
+}
 
 // HasRaftSnapshot reports whether the newest raft snapshot in a data directory was taken while the cluster was at a minor version.
-// A member replays its log from there, and 3.7 panics at the entries that 3.5 wrote.
 func HasRaftSnapshot(dataDir string, minor int) bool {
 	paths, _ := filepath.Glob(filepath.Join(dataDir, "member", "snap", "*.snap")) // Their names sort by age.
 	if len(paths) == 0 {

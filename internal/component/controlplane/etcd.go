@@ -28,12 +28,12 @@ func (n *Node) observeEtcdPrerequisites(d *Desired, state *plan.ControlPlane, me
 		}
 		state.EtcdPatch = []config.Change{{Path: "image", Before: image, After: repository + ":" + tag}}
 	}
-	state.OldRaftLog = state.Etcd.Minor() == etcd.LastWithOldLog && !n.hasRaftSnapshot()
+	state.OldRaftLog = etcd.LacksRaftSnapshot(n.etcdData(), state.Etcd.Minor())
 }
 
-func (m *Machine) hasRaftSnapshot() bool {
+func (m *Machine) etcdData() string {
 	member := m.Present[staticpod.Etcd]
-	return etcd.HasRaftSnapshot(member.HostPath(member.Flag("data-dir")), etcd.LastWithOldLog)
+	return member.HostPath(member.Flag("data-dir"))
 }
 
 func (r *run) patchEtcd(ctx context.Context, image string) error {
@@ -49,5 +49,5 @@ func (r *run) snapshotRaft(ctx context.Context) error {
 	if client == nil {
 		return errors.New("the API server's credentials for etcd cannot be read")
 	}
-	return client.Advance(ctx, endpoint, r.Timeout, r.hasRaftSnapshot)
+	return client.Advance(ctx, endpoint, r.Timeout, func() bool { return etcd.HasRaftSnapshot(r.etcdData(), r.Present[staticpod.Etcd].Version().Minor()) })
 }

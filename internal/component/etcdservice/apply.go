@@ -34,7 +34,7 @@ func (h *Host) Carry(ctx context.Context, step plan.Step) error {
 		if err != nil {
 			return err
 		}
-		return client.Advance(ctx, h.services[at].Endpoint(), h.parameters.Timeout, h.services[at].hasRaftSnapshot)
+		return client.Advance(ctx, h.services[at].Endpoint(), h.parameters.Timeout, func() bool { return etcd.HasRaftSnapshot(h.services[at].dataDir(), h.Members[at].Version.Minor()) })
 	case plan.PatchEtcd:
 		return h.restart(ctx, h.services[at], h.Members[at].Version, plan.EtcdPatch(h.Members[at].Version, h.Target), nil)
 	}

@@ -115,15 +115,13 @@ func (h *Host) observeMember(ctx context.Context, m Member, observed *plan.EtcdM
 	}
 	if !slices.Contains(h.parameters.Waive, plan.EtcdCheck) {
 		h.need(plan.EtcdPatch(observed.Version, h.Target))
-		observed.OldRaftLog = observed.Version.Minor() == etcd.LastWithOldLog && h.Target.Minor() > etcd.LastWithOldLog && !m.hasRaftSnapshot()
+		observed.OldRaftLog = h.Target.Minor() > observed.Version.Minor() && etcd.LacksRaftSnapshot(m.dataDir(), observed.Version.Minor())
 	}
 	h.observeCertificates(m)
 	return nil
 }
 
-func (m Member) hasRaftSnapshot() bool {
-	return etcd.HasRaftSnapshot(m.Env["ETCD_DATA_DIR"], etcd.LastWithOldLog)
-}
+func (m Member) dataDir() string { return m.Env["ETCD_DATA_DIR"] }
 
 func keyOf(certificate string) string { return strings.TrimSuffix(certificate, ".pem") + "-key.pem" }
 
