@@ -196,7 +196,7 @@ func (h *Host) record(ctx context.Context, p Plan) error {
 	}
 	holder, err := lock.Lock{Client: client}.Holder(ctx)
 	return errors.Join(err, lock.Lock{Client: client, Run: holder.Run}.Release(ctx), history.Record(ctx, client, history.Run{
-		ID: strings.TrimPrefix(p.Token, "kuberefit-"), Started: p.Started, Actor: p.Actor, From: p.From, To: p.Kubernetes, Outcome: history.Restored, Backup: p.Name,
+		ID: strings.TrimPrefix(p.Token, "kuberefit-"), Started: p.Started, Actor: p.Actor, From: p.From, To: p.Kubernetes, Outcome: history.Restored, Backup: p.Name, OnlyData: !p.RollsBack,
 	}))
 }
 

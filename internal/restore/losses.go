@@ -28,7 +28,7 @@ func (h *Host) Losses(ctx context.Context, p Plan) []string {
 	if err != nil {
 		return []string{fmt.Sprintf("etcd does not say which objects those are: %v", err)}
 	}
-	return written.lines()
+	return append([]string{"These objects have been created or changed since then:"}, written.lines()...)
 }
 
 // objects has the names of each resource.

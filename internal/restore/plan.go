@@ -166,7 +166,7 @@ func (p Plan) Summary(losses []string) []string {
 
 // Outcome returns what to tell the operator once the plan has been carried out.
 func (p Plan) Outcome() []string {
-	done := fmt.Sprintf("etcd has the data of the backup %s again, and the control plane is running.", p.Name)
+	done := fmt.Sprintf("etcd has the data of the backup %s again, and the control plane is running. Nodes and pods may show as not ready for another minute.", p.Name)
 	if p.RollsBack {
 		done = fmt.Sprintf("The cluster is back at the backup %s, with Kubernetes %s.", p.Name, p.Kubernetes)
 	}
@@ -183,8 +183,8 @@ func (p Plan) afterwards() (lines []string) {
 		return nil
 	}
 	lines = []string{fmt.Sprintf(`Afterwards set kube_version: "%s", or the next run upgrades again.`, p.Kubernetes.Bare())}
-	if names := p.variablesSince(); len(names) > 0 {
-		lines = append(lines, "These have changed something since the backup, and will again unless they get their earlier values: "+strings.Join(names, ", ")+".")
+	if names := slices.DeleteFunc(p.variablesSince(), func(name string) bool { return name == "kube_version" }); len(names) > 0 {
+		lines = append(lines, "Also give these variables their earlier values, or the next run applies them again: "+strings.Join(names, ", ")+".")
 	}
 	return lines
 }

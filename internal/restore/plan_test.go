@@ -83,7 +83,7 @@ func TestTheOutcomeSaysWhatIsLeftToDo(t *testing.T) {
 	p.Kubernetes = version.MustParse("1.33.4")
 	const kept = "The data that was replaced stays in etcd's data directory on e1, e2 as member.before-restore-<time>; remove it when you no longer need it."
 	assert.Equal(t, []string{
-		"etcd has the data of the backup " + name + " again, and the control plane is running.", kept,
+		"etcd has the data of the backup " + name + " again, and the control plane is running. Nodes and pods may show as not ready for another minute.", kept,
 		"Afterwards run upgrade_cluster, since the data is from v1.33.4 and the cluster runs v1.34.3.",
 	}, p.Outcome())
 

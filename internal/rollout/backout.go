@@ -43,6 +43,8 @@ func (r *Run) backOut(p plan.Plan) (lines []string, noReturn *plan.Step) {
 	case at >= 0:
 		noReturn = &p.Steps[at]
 		lines = append(lines, fmt.Sprintf("Once %s has restarted on %s, %s.", noReturn.Subject, noReturn.Node, way))
+	case p.From.Minor() < p.To.Minor(): // The stored version is behind the API servers, as after a restore of etcd.
+		lines = append(lines, "An earlier run has given the control plane a new minor version, so "+way+".")
 	case p.From != p.To:
 		lines = append(lines, fmt.Sprintf(`To go back, set kube_version: "%s" and the other variables' earlier values, and run again.`, p.From.Bare()))
 	default:

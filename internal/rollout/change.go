@@ -42,6 +42,10 @@ func (r *Run) findChange(observed plan.Cluster, to version.Version, now time.Tim
 	if goesOn && !last.To.Less(to) {
 		c.id, c.backup = last.Change, last.Backup
 	}
+	// Data from before an upgrade has been restored under the upgraded hosts. A new backup would be of neither version.
+	if last.Outcome == history.Restored && !arrived && to == last.From {
+		c.backup = last.Backup
+	}
 	for _, member := range r.controlPlanes() {
 		if slices.Contains(member.Backups, c.backup) {
 			c.holders = append(c.holders, member.InventoryName)

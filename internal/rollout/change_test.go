@@ -12,6 +12,7 @@ import (
 	"github.com/kuberefit/kuberefit/internal/visit/lock"
 	"github.com/kuberefit/kuberefit/pkg/config"
 	"github.com/kuberefit/kuberefit/pkg/plan"
+	"github.com/kuberefit/kuberefit/pkg/version"
 )
 
 func upgradingRun() (*Run, plan.Cluster) {
@@ -97,4 +98,23 @@ func TestADeadlineReachesEveryVisit(t *testing.T) {
 	}
 	run.Steering.Deadline = "2020-01-01T00:00Z"
 	assert.Contains(t, decide(t, run, observed, nil).Stop, "refit_deadline passed at 2020-01-01T00:00:00Z")
+}
+
+func TestTheRunAfterARestoreKeepsTheBackupFromBeforeTheUpgrade(t *testing.T) {
+	run, observed := newRun("new", 0)
+	upgraded := version.MustParse("1.34.3")
+	run.History = history.Runs{{ID: "r", Change: "r", From: upgraded, To: current, Outcome: history.Restored, Backup: "before"}}
+	for i := range run.Members {
+		run.Members[i].Backups = []string{"before"}
+	}
+	assert.NotEmpty(t, run.findChange(observed, upgraded, time.Now()).takers, "after a rollback the upgrade begins anew")
+
+	for _, n := range observed.Nodes {
+		n.ControlPlane.Version = upgraded
+	}
+	run.change = run.findChange(observed, upgraded, time.Now())
+	assert.Equal(t, "before", run.change.backup)
+	assert.Empty(t, run.change.takers)
+	lines, _ := run.backOut(plan.Plan{From: current, To: upgraded, Steps: []plan.Step{{Action: plan.UpgradeApply}}})
+	assert.Contains(t, lines[1], "the only way back is the playbook kuberefit.kubeadm.roll_back")
 }

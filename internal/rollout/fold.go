@@ -36,6 +36,9 @@ func (p Preview) parts(m medium) (parts []item) {
 		if settings.version = cmp.Or(round.Hop, p.To); round.Pace == plan.Window {
 			part.items, schedule = plain(describeSchedule(schedule, m)), nil
 		}
+		if round.Pass == plan.KubeletsPass && round.Pace != plan.Window && round.Hop.IsZero() && slices.ContainsFunc(round.Visits[0].Steps, restartsStaticPods) {
+			part.items = plain([]string{"These kubelets could not come with their control plane, so etcd and the control-plane components restart once more around them."})
+		}
 		var repeats []*foldedStep
 		flush := func() {
 			if len(repeats) > 0 {
@@ -62,6 +65,10 @@ func (p Preview) parts(m medium) (parts []item) {
 		parts = append(parts, part)
 	}
 	return parts
+}
+
+func restartsStaticPods(step plan.Step) bool {
+	return step.Action == plan.ReplaceKubelet && len(step.Restarts) > 1
 }
 
 // nodesOfRound goes by the steps, since one visit labels and taints all nodes.

@@ -47,7 +47,7 @@ func plain(lines []string) []item {
 func (p Preview) sections(m medium) []section {
 	steps := section{"Steps", p.parts(m)}
 	if m == onScreen {
-		steps.title += " (refit_plan_markdown_file gets them with nothing shortened)"
+		steps.title += " (set refit_plan_markdown_file to get them in full)"
 	}
 	var drift tally
 	for _, d := range p.Drift {

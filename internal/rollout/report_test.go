@@ -56,7 +56,7 @@ func TestTheReportOfAFailure(t *testing.T) {
 	course, progress, now := upgraded(3)
 	progress.Hosts, progress.Left = progress.Hosts[:2], []Remainder{{"Update the workers", []string{"w2", "w3"}}}
 	progress.Failures = []visit.Failure{{
-		Host: "w2", Node: "w2", Doing: "drain", Variables: []string{"drain_timeout"},
+		Host: "w2", Node: "w2", Doing: "drain", Limits: []string{"drain_timeout"},
 		Cause: "waited 6m0s for node w2 to drain: a pod is still on the node: default/web-1: Cannot evict pod as it would violate the pod's disruption budget.",
 	}}
 	report := course.Report(progress, now)

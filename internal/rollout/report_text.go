@@ -66,9 +66,9 @@ func (r Report) remaining() (lines []string) {
 
 func (r Report) advice() string {
 	if r.Outcome == history.Stopped {
-		return "To finish, run this with the same options as before:"
+		return "To finish, run this, with any other options that you gave:"
 	}
-	return "Remove the cause. Then run this with the same options as before, and it goes on from here:"
+	return "Remove the cause; docs/troubleshooting.md has a remedy under the words above. Then run this, with any other options that you gave:"
 }
 
 const givingUp = "To give up instead, run kuberefit.kubeadm.abandon in the same way. It lifts the cordons and taints of kuberefit."
@@ -103,6 +103,9 @@ func (g failureGroup) title() string {
 func (g failureGroup) notes() (lines []string) {
 	if len(g.Variables) > 0 {
 		lines = append(lines, "Variables behind it: "+strings.Join(g.Variables, ", ")+".")
+	}
+	if len(g.Limits) > 0 {
+		lines = append(lines, "Variables that say when this step gives up: "+strings.Join(g.Limits, ", ")+".")
 	}
 	if g.RolledBack {
 		lines = append(lines, "The change that failed was rolled back.")

@@ -156,6 +156,9 @@ func (r *report) addHosts() {
 				r.drift.add(host.Name, fmt.Sprintf("Kubernetes: %s -> %s [%s]", behind, wanted, source))
 			}
 		}
+		if !r.stored.IsZero() && r.stored.Less(host.APIServer) {
+			r.unfinished.add(host.Name, fmt.Sprintf("the API server is at %s, and the version that kubeadm has stored is still %s", host.APIServer, r.stored))
+		}
 		r.drift.add(host.Name, host.Drift...)
 		r.unfinished.add(host.Name, host.Unfinished...)
 		r.unchecked.add(host.Name, host.Unchecked...)
@@ -212,7 +215,7 @@ func shortName(name string) string {
 	return short
 }
 
-func (r *report) locked() bool { return r.holder.Left > 0 && !slices.Contains(r.Dead, r.holder.Run) }
+func (r *report) locked() bool { return r.holder.IsAlive(r.Dead) }
 
 // outcome knows that a run which has lost its lock will never record its end.
 func (r *report) outcome(run history.Run) string {

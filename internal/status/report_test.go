@@ -169,3 +169,9 @@ func TestAVariableIsShownWhereItTakesEffect(t *testing.T) {
 		Nodes:  []plan.Node{{ControlPlane: &plan.ControlPlane{StaticPods: []plan.StaticPod{{Name: "kube-apiserver", Changes: []config.Change{flag, edit}, HandEdits: []config.Change{edit}}}}}},
 	}))
 }
+
+func TestDataFromBeforeAnUpgradeIsUnfinishedWork(t *testing.T) {
+	s := fakeCluster(1)
+	s.stored = version.MustParse("1.20.0")
+	assert.Regexp(t, `(?s)A run has left work unfinished.*the version that kubeadm has stored is still v1.20.0`, text(s))
+}

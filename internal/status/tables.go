@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kuberefit/kuberefit/internal/visit/history"
 )
 
 func (r *report) versions() []string {
@@ -85,8 +87,14 @@ func (r *report) history() []string {
 		if !run.Ended.IsZero() {
 			took = run.Ended.Sub(run.Started).String()
 		}
-		if run.From != run.To {
-			versions = fmt.Sprintf("%s -> %s", run.From, run.To)
+		// A run that finishes another's upgrade finds the new version stored already.
+		from := r.runs[slices.IndexFunc(r.runs, func(first history.Run) bool {
+			return (first.ID == run.ID || first.ID == run.Change) && first.To == run.To
+		})].From
+		if run.OnlyData {
+			versions = "etcd's data from " + run.Backup
+		} else if from != run.To {
+			versions = fmt.Sprintf("%s -> %s", from, run.To)
 		}
 		outcome := r.outcome(run)
 		if len(run.FailedOn) > 0 {

@@ -19,8 +19,9 @@ type Failure struct {
 	Doing string `json:"step,omitempty"`
 	// Cause has the telling line first, and then any evidence.
 	Cause string `json:"cause"`
-	// Variables are those that ask for the change, or that limit the wait.
+	// Variables are those that ask for the change, and Limits those that say when to give up.
 	Variables []string `json:"variables,omitempty"`
+	Limits    []string `json:"limits,omitempty"`
 	// RolledBack is true when the host runs what it ran before.
 	RolledBack bool `json:"rolled_back"`
 }
@@ -32,7 +33,7 @@ var limits = map[Part][]string{
 
 // Explain describes the error that [Runner.Run] has returned.
 func (r *Runner) Explain(err error) Failure {
-	failure := Failure{Node: r.Node, Doing: r.Describe(r.At), Cause: err.Error(), Variables: limits[r.At], RolledBack: undo.IsDone(err)}
+	failure := Failure{Node: r.Node, Doing: r.Describe(r.At), Cause: err.Error(), Limits: limits[r.At], RolledBack: undo.IsDone(err)}
 	if r.At != Apply {
 		return failure
 	}

@@ -23,5 +23,5 @@ func TestAFailureNamesItsStepAndItsVariable(t *testing.T) {
 		want.Node = "n"
 		assert.Equal(t, want, (&Runner{Order: order, At: Apply}).Explain(cause))
 	}
-	assert.Equal(t, Failure{Node: "n", Doing: "drain", Cause: "a pod remains", Variables: limits[Drain]}, (&Runner{Order: order, At: Drain}).Explain(errors.New("a pod remains")))
+	assert.Equal(t, Failure{Node: "n", Doing: "drain", Cause: "a pod remains", Limits: limits[Drain]}, (&Runner{Order: order, At: Drain}).Explain(errors.New("a pod remains")))
 }

@@ -58,7 +58,7 @@ class ActionModule(Launcher):
         # A relative path starts in the current directory. The approved plan is never overwritten.
         named = next((each for each in observed if each["serves"]), observed[0])["files"]
         files = {name: Path(path).expanduser().resolve() for name, path in named.items()}
-        approved = files.pop("refit_approved_plan", None)
+        approved, self._run["approved"] = files.pop("refit_approved_plan", None), named.get("refit_approved_plan")
         files = {name: path for name, path in files.items() if path != approved}
         outputs = {kind: files[name] for name, kind in DOCUMENTS.items() if name in files}
         for name, kind in REPORTS.items():

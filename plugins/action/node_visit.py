@@ -85,7 +85,7 @@ class ActionModule(Launcher):
             if call.get("prompt") or call.get("hooks"):
                 visit["between"] = {"prompt": call.get("prompt", ""), "hooks": call.get("hooks", [])}
         state.write(visit, "visit", number, host)
-        return answer | {"skipped": True} if visit["stopped"] else answer
+        return answer | {"skipped": True} if visit["stopped"] or waiting else answer
 
     def _back_up(self, call: dict[str, Any], options: dict[str, Any]) -> Result:
         """Brings the host the others' files, and fetches the whole backup unless the controller has it."""

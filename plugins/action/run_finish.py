@@ -18,6 +18,8 @@ class ActionModule(Launcher):
         progress = self._progress(run)
         state.clear()
         output.show(run.get("summary", []))
+        if self._task.check_mode and run.get("summary"):
+            output.show(["", "This was a preview, and nothing was changed."])
         failures, answer = progress["failures"], Result()
         stop = "The run did not finish; the text above says why." if failures or progress["left"] else ""
         # A plan that has just been shown has said all there is, unless a file is to have it too.
@@ -59,13 +61,14 @@ class ActionModule(Launcher):
             "failures": failures + (unread or [{"cause": run["stop"]}] if run["stop"] else []),
             "stopped": next((visit["stopped"] for visit in visits if visit.get("stopped")), ""),
             "left": [each for each in left if each["hosts"]],
-            "command": self._command(),
+            "command": self._command(run),
         }
 
-    def _command(self) -> str:
+    def _command(self, run: Record) -> str:
         """Leaves out the other options, since an extra variable may be a secret."""
         words = ["ansible-playbook"]
         for source in map(Path, self._task_vars["ansible_inventory_sources"]):
             words += ["-i", str(source.relative_to(Path.cwd()) if source.is_relative_to(Path.cwd()) else source)]
         limit = ["--limit", self._task_vars["ansible_limit"]] if "ansible_limit" in self._task_vars else []
-        return shlex.join([*words, "kuberefit.kubeadm.upgrade_cluster", *limit])
+        approval = ["-e", f"refit_approved_plan={shlex.quote(run['approved'])}"] if run.get("approved") else []
+        return shlex.join([*words, "kuberefit.kubeadm.upgrade_cluster", *limit, *approval])

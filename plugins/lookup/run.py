@@ -34,7 +34,7 @@ _raw:
   type: raw
 """
 
-NO_ROUND = {"title": "No further work", "hosts": ["!all"], "pace": "all-at-once"}
+NO_ROUND = {"title": "Not needed in this run", "hosts": ["!all"], "pace": "all-at-once"}
 
 
 class LookupModule(LookupBase):

@@ -29,7 +29,7 @@ func TestFaultsWhereTheKubeletComesWithTheControlPlane(t *testing.T) {
 		var text string
 		report := c.watch(func() { text = c.tryPlaybook(t.Context(), upgradePlaybook).text })
 		assert.Empty(t, report.Skews)
-		assert.Regexp(t, `(?s)What failed on .*`+evidence+`.*Variables behind it: [^\n]*`+variable+`.*The cluster now.*no node cordoned.*ansible-playbook -i`, text)
+		assert.Regexp(t, `(?s)What failed on .*`+evidence+`.*Variables [^\n]*`+variable+`.*The cluster now.*no node cordoned.*ansible-playbook -i`, text)
 		var saved struct{ Outcome string }
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)

@@ -16,7 +16,7 @@ func TestListingShowsTheStepsThatTagsSelect(t *testing.T) {
 	assert.Contains(t, list("--list-tags"), "[always, container-engine, control-plane, download, etcd, ")
 	tasks := list("--list-tasks", "--tags", "etcd")
 	assert.Contains(t, tasks, "Update etcd")
-	assert.NotRegexp(t, "Update the kubelet|No further work|WARNING", tasks)
+	assert.NotRegexp(t, "Update the kubelet|Not needed|WARNING", tasks)
 }
 
 // The hosts are this machine, where the module refuses the variable before it looks at anything.

@@ -47,7 +47,7 @@ func (e *BlockedError) Error() string {
 	first := max(0, slices.IndexFunc(e.Reasons, func(reason string) bool { return !strings.Contains(reason, ": still terminating") }))
 	text := "a pod is still on the node: " + e.Reasons[first]
 	if len(e.Reasons) > 1 {
-		text += "\nSo are these:\n  " + strings.Join(slices.Concat(e.Reasons[:first], e.Reasons[first+1:]), "\n  ")
+		text += "\nThese pods are still there too:\n  " + strings.Join(slices.Concat(e.Reasons[:first], e.Reasons[first+1:]), "\n  ")
 	}
 	return text
 }

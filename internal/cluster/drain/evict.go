@@ -53,7 +53,7 @@ func (n Node) interpret(ctx context.Context, pod *corev1.Pod, err error) (answer
 	budget, hasBudget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
 	switch {
 	case hasBudget:
-		return answer{refusal: budget.Message}, nil
+		return answer{refusal: budget.Message + ", so it allows no eviction now"}, nil
 	// The server gives this 500 no reason or cause.
 	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
 		return n.underSeveralBudgets(ctx, pod), nil

@@ -78,6 +78,6 @@ func TestLeftoversAreNamedWhenTheyAskForSomething(t *testing.T) {
 		"containerd_snapshotter: for the container runtime's configuration, and other runtimes, run Kubespray with --tags container-engine",
 		"loadbalancer_apiserver_localhost: for the local load balancer's configuration, run Kubespray with --tags node",
 		"kubeadm_certificate_key: only for creating a cluster and joining nodes, with Kubespray",
-		"never changed here: the network plugin; apps",
+		"kuberefit never changes these: the network plugin; apps",
 	}, DescribeLeftovers(set.Asking()))
 }

@@ -82,5 +82,5 @@ func DescribeLeftovers(set []string) []string {
 			lines = append(lines, fmt.Sprintf("%s: for %s, run Kubespray with --tags %s", asking, a.what, a.tag))
 		}
 	}
-	return append(lines, "never changed here: "+strings.Join(always, "; "))
+	return append(lines, "kuberefit never changes these: "+strings.Join(always, "; "))
 }

@@ -59,6 +59,8 @@ type Run struct {
 	// FailedOn names hosts, and not the cause, whose text may quote a setting.
 	FailedOn []string `json:"failed_on,omitempty"`
 	Backup   string   `json:"backup,omitempty"`
+	// OnlyData is true of a restore that left the hosts' versions as they were.
+	OnlyData bool `json:"only_data,omitempty"`
 }
 
 // Unfinished reports whether the run has left its change to another.

@@ -1,5 +1,5 @@
 ---
-- name: Report, and release the cluster's lock
+- name: Report, and release the cluster's lock if this run has it
   kuberefit.kubeadm.run_finish:
   delegate_to: "{{ _refit_api_hosts[0] }}"
   run_once: true  # noqa: run-once[task]
