@@ -133,12 +133,12 @@ func TestFaultsInTheWindow(t *testing.T) {
 			text, err := run(t, dueWorkers(3, func(_ int, w *fleet.Worker) { w.GraceSeconds = 1 }), with(variables, vars{"refit_window": 3}))
 			require.NoError(t, err, text)
 			assert.Contains(t, text, "one at a time, since "+name+" needs Ansible's linear strategy")
-			assert.Contains(t, text, "Update sim-02 - ")
+			assert.Contains(t, text, "sim-02 (worker 3 of 3): ")
 			assert.Equal(t, 1, fleet.MostAtOnce(f.Turns(), anyWorker))
 		}
 		text, err := run(t, dueWorkers(3, nil), vars{"refit_window": 3, "refit_canary": false, "upgrade_node_pause_seconds": 1})
 		require.NoError(t, err, text)
-		assert.Contains(t, text, "pause, drain)")
+		assert.Contains(t, text, "pause; drain)")
 		assert.Equal(t, 3, fleet.MostAtOnce(f.Turns(), anyWorker))
 	})
 
