@@ -15,6 +15,8 @@ LOST = {"step": "a hook or a prompt", "cause": "A task has failed, or Ansible ha
 class ActionModule(Launcher):
     def act(self) -> Result:
         run = state.read("run")
+        if self._task.check_mode and not run["summary"] and not run["stop"]:
+            run["stop"] = "The preview has run out of plays before it had a plan; preview fewer minor versions."
         progress = self._progress(run)
         state.clear()
         output.show(run.get("summary", []))

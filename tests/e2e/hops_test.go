@@ -74,6 +74,21 @@ func TestThreeMinorVersions(t *testing.T) {
 	})
 }
 
+// survives interrupts a run once for each node, condition and harm, and then lets one finish with so many drains of a worker.
+func (c cluster) survives(drains int, blows [][3]string) {
+	report := c.watch(func() {
+		for _, each := range blows {
+			require.Error(c.t, c.interrupt(each[0], each[1], each[2]).err)
+		}
+		c.playbook()
+	})
+	assert.Empty(c.t, report.Skews)
+	assert.Equal(c.t, 1, report.MaxAPIServersDown)
+	assert.Equal(c.t, drains, report.Starts("w2", lab.Kubelet))
+	c.assertUpgraded()
+	c.assertNothingToDo()
+}
+
 func manifestAt(v string) string {
 	return "grep -qs kube-apiserver:v" + v + " /etc/kubernetes/manifests/kube-apiserver.yaml"
 }
@@ -85,23 +100,13 @@ func TestFaultsThatInterruptEachHop(t *testing.T) {
 	c.set(wanted)
 	c.playbook("--check", "-e", "refit_plan_file="+ticket)
 	c.set(with(wanted, vars{"refit_approved_plan": ticket}))
-	report := c.watch(func() {
-		for _, each := range [][3]string{
-			{"cp1", manifestAt("1.30.3"), killModule},
-			{"cp1", "kubectl -n kube-system get daemonset kube-proxy -o wide | grep -q v1.31.4", ""},
-			{"w1", "kubelet --version | grep -q v1.32.3", ""},
-			{"cp2", manifestAt("1.33.4"), ""},
-			{"cp3", manifestAt("1.34.3"), killModule},
-		} {
-			require.Error(t, c.interrupt(each[0], each[1], each[2]).err)
-		}
-		c.playbook()
+	c.survives(2, [][3]string{
+		{"cp1", manifestAt("1.30.3"), killModule},
+		{"cp1", "kubectl -n kube-system get daemonset kube-proxy -o wide | grep -q v1.31.4", ""},
+		{"w1", "kubelet --version | grep -q v1.32.3", ""},
+		{"cp2", manifestAt("1.33.4"), ""},
+		{"cp3", manifestAt("1.34.3"), killModule},
 	})
-	assert.Empty(t, report.Skews)
-	assert.Equal(t, 1, report.MaxAPIServersDown)
-	assert.Equal(t, 2, report.Starts("w2", lab.Kubelet))
-	c.assertUpgraded()
-	c.assertNothingToDo()
 }
 
 func TestTwoMinorVersionsOfAnEtcdService(t *testing.T) {

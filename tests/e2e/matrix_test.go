@@ -77,24 +77,14 @@ func TestMatrixInOneRun(t *testing.T) {
 
 func TestMatrixKilledInEachHop(t *testing.T) {
 	c := eightMinorVersions(t)
-	report := c.watch(func() {
-		for _, each := range [][3]string{
-			{"cp1", manifestAt("1.30.3"), killModule},
-			{"cp1", "kubectl -n kube-system get daemonset kube-proxy -o wide | grep -q v1.31.4", ""},
-			{"w1", "kubelet --version | grep -q v1.32.3", ""},
-			{"cp2", manifestAt("1.33.4"), ""},
-			{"cp3", manifestAt("1.34.3"), killModule},
-			{"cp2", "kubelet --version | grep -q v1.35.12", killModule},
-			{"cp3", manifestAt("1.36.8"), ""},
-			{"cp1", "[ -n \"$(kubectl get node w2 -o 'jsonpath={.spec.unschedulable}')\" ] && " + manifestAt("1.37.3"), ""},
-		} {
-			require.Error(t, c.interrupt(each[0], each[1], each[2]).err)
-		}
-		c.playbook()
+	c.survives(3, [][3]string{
+		{"cp1", manifestAt("1.30.3"), killModule},
+		{"cp1", "kubectl -n kube-system get daemonset kube-proxy -o wide | grep -q v1.31.4", ""},
+		{"w1", "kubelet --version | grep -q v1.32.3", ""},
+		{"cp2", manifestAt("1.33.4"), ""},
+		{"cp3", manifestAt("1.34.3"), killModule},
+		{"cp2", "kubelet --version | grep -q v1.35.12", killModule},
+		{"cp3", manifestAt("1.36.8"), ""},
+		{"cp1", "[ -n \"$(kubectl get node w2 -o 'jsonpath={.spec.unschedulable}')\" ] && " + manifestAt("1.37.3"), ""},
 	})
-	assert.Empty(t, report.Skews)
-	assert.Equal(t, 1, report.MaxAPIServersDown)
-	assert.Equal(t, 3, report.Starts("w2", lab.Kubelet))
-	c.assertUpgraded()
-	c.assertNothingToDo()
 }
