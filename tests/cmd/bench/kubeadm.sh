@@ -11,7 +11,7 @@ on() {
   ssh -F /dev/null -i "$SSH_KEY" -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR "root@${1#*=}" bash -e <<<"$2"
 }
 
-# What a person does when the API is away or not yet ready.
+# What a person does when the API is unavailable or not yet ready.
 insist() {
   on "$1" "until $2; do [ \$SECONDS -lt 600 ]; sleep 1; done"
 }

@@ -17,7 +17,7 @@ import (
 // report prints the table of every result in a directory, and writes it and the upgrade's timeline there.
 func report(tools []tool, dir string) error {
 	rows := []string{
-		"| Job | Tool | Seconds | Times ours | Tasks | Starts: API server, etcd, other | Evictions | Failed requests | Seconds away: cp1, cp2, cp3 |",
+		"| Job | Tool | Seconds | Times ours | Tasks | Starts: API server, etcd, other | Evictions | Failed requests | Seconds unavailable: cp1, cp2, cp3 |",
 		"|---|---|---|---|---|---|---|---|---|",
 	}
 	var upgrades []result
@@ -56,17 +56,17 @@ func (r result) row(title string, own time.Duration) string {
 	for _, start := range r.Seen.Started {
 		starts[start.Program]++
 	}
-	var away []string
+	var unavailable []string
 	for _, node := range lab.DefaultSpec().ControlPlaneNodes() {
 		var total time.Duration
 		for _, absence := range r.Seen.Absences(node.Name) {
 			total += absence.Until.Sub(absence.From)
 		}
-		away = append(away, fmt.Sprintf("%.0f", total.Seconds()))
+		unavailable = append(unavailable, fmt.Sprintf("%.0f", total.Seconds()))
 	}
 	return fmt.Sprintf("| %s | %s | %s | %s | %d | %d, %d, %d | %d | %d of %d | %s |", title, r.Tool, seconds, ratio, len(r.Tasks),
 		starts[lab.APIServer], starts[lab.Etcd], len(r.Seen.Started)-starts[lab.APIServer]-starts[lab.Etcd],
-		len(r.Seen.Evictions), len(r.Traffic.Failures), r.Traffic.Requests, strings.Join(away, ", "))
+		len(r.Seen.Evictions), len(r.Traffic.Failures), r.Traffic.Requests, strings.Join(unavailable, ", "))
 }
 
 // profile puts the tasks that took any time, the failed requests and what the watcher saw in one order.

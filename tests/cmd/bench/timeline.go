@@ -20,7 +20,7 @@ const (
 
 const (
 	idleColour     = "#e4e7eb"
-	awayColour     = "#e69f00"
+	downColour     = "#e69f00"
 	startColour    = "#1f2933"
 	evictionColour = "#0072b2"
 	failureColour  = "#d1232a"
@@ -41,7 +41,7 @@ func timeline(runs []result) []byte {
 	height := headerHeight + len(runs)*panelHeight + 20
 	fmt.Fprintf(&p, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="11">`+"\n", pictureWidth, height)
 	p.box(0, 0, pictureWidth, height, "#fff")
-	for i, entry := range [][2]string{{awayColour, "API server not ready"}, {startColour, "process start"}, {evictionColour, "eviction"}, {failureColour, "failed request"}} {
+	for i, entry := range [][2]string{{downColour, "API server unavailable"}, {startColour, "process start"}, {evictionColour, "eviction"}, {failureColour, "failed request"}} {
 		p.box(float64(leftMargin+160*i), 10, 10, 10, entry[0])
 		p.text(float64(leftMargin+160*i+15), 19, entry[1])
 	}
@@ -70,7 +70,7 @@ func (p *picture) panel(r result, top int) {
 		p.text(8, lanes[node.Name]+9, node.Name)
 		mark(node.Name, r.Began, r.Ended, idleColour)
 		for _, absence := range r.Seen.Absences(node.Name) {
-			mark(node.Name, absence.From, absence.Until, awayColour)
+			mark(node.Name, absence.From, absence.Until, downColour)
 		}
 	}
 	for _, start := range r.Seen.Started {
