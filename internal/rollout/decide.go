@@ -32,6 +32,8 @@ type Course struct {
 	// Via has the releases on the way to To. Withheld has the settings that some of them lack, each with the last that does.
 	Via      []version.Version
 	Withheld map[string]version.Version
+	// PlannedVia is the plan's, for the report, since Via is cleared before the last observation.
+	PlannedVia []version.Version
 	// Played counts the rounds so far.
 	Played int
 }
@@ -120,7 +122,7 @@ func (r *Run) decide(earlier *Course, planner Planner) (Decision, error) {
 	if d.Rounds, d.Course.To = rounds, planned.To; len(planned.Steps) > 0 {
 		d.Rounds, d.Course.Verifies, d.Course.Entry, d.Begins = append(rounds, r.Verification(planned)), true, r.entry(planned, d.Course.Started), true
 	}
-	d.Course.Planned, d.Course.TakesBackup = d.Course.Planned+len(planned.Steps), takesBackup(planned)
+	d.Course.Planned, d.Course.PlannedVia, d.Course.TakesBackup = d.Course.Planned+len(planned.Steps), planned.Via, takesBackup(planned)
 	for _, round := range rounds {
 		for _, each := range round.Visits {
 			migrates := slices.ContainsFunc(each.Steps, func(step plan.Step) bool { return step.Action == plan.UpgradeApply || step.Action == plan.UpgradeNode })

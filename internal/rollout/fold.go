@@ -36,9 +36,6 @@ func (p Preview) parts(m medium) (parts []item) {
 		if settings.version = cmp.Or(round.Hop, p.To); round.Pace == plan.Window {
 			part.items, schedule = plain(describeSchedule(schedule, m)), nil
 		}
-		if round.Pass == plan.KubeletsPass && round.Pace != plan.Window && round.Hop.IsZero() && slices.ContainsFunc(round.Visits[0].Steps, restartsStaticPods) {
-			part.items = plain([]string{"These kubelets could not come with their control plane, so etcd and the control-plane components restart once more around them."})
-		}
 		var repeats []*foldedStep
 		flush := func() {
 			if len(repeats) > 0 {
@@ -47,6 +44,9 @@ func (p Preview) parts(m medium) (parts []item) {
 		}
 		for _, f := range fold(round, m) {
 			literal, unshown := settings.describe(f)
+			if round.Pass == plan.KubeletsPass && restartsStaticPods(f.steps[0]) {
+				unshown = append(unshown, "the control plane's static pods restart once more around it")
+			}
 			each := item{text: f.text(nodes, unshown, m), literal: literal}
 			step, changes := fmt.Sprint(round.Pass, round.Pace, each.text), f.sentence+strings.Join(literal, "\n")
 			switch {
@@ -68,7 +68,7 @@ func (p Preview) parts(m medium) (parts []item) {
 }
 
 func restartsStaticPods(step plan.Step) bool {
-	return step.Action == plan.ReplaceKubelet && len(step.Restarts) > 1
+	return step.Action == plan.ReplaceKubelet && slices.Contains(step.Restarts, "kube-apiserver")
 }
 
 // nodesOfRound goes by the steps, since one visit labels and taints all nodes.

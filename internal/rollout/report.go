@@ -45,16 +45,17 @@ type Remainder struct {
 
 // Report is what a run did. It is a stored format.
 type Report struct {
-	Format    int             `json:"version"`
-	Run       string          `json:"run,omitempty"`
-	Kuberefit string          `json:"kuberefit"`
-	Started   time.Time       `json:"started"`
-	Ended     time.Time       `json:"ended"`
-	Outcome   string          `json:"outcome"`
-	From      version.Version `json:"from,omitzero"`
-	To        version.Version `json:"to,omitzero"`
-	Planned   int             `json:"steps_planned"`
-	Done      int             `json:"steps_done"`
+	Format    int               `json:"version"`
+	Run       string            `json:"run,omitempty"`
+	Kuberefit string            `json:"kuberefit"`
+	Started   time.Time         `json:"started"`
+	Ended     time.Time         `json:"ended"`
+	Outcome   string            `json:"outcome"`
+	From      version.Version   `json:"from,omitzero"`
+	To        version.Version   `json:"to,omitzero"`
+	Via       []version.Version `json:"via,omitempty"`
+	Planned   int               `json:"steps_planned"`
+	Done      int               `json:"steps_done"`
 	// Verified is true when a last comparison has found nothing to do, and nothing unhealthy.
 	Verified  bool         `json:"verified"`
 	Hosts     []HostReport `json:"hosts"`
@@ -85,7 +86,7 @@ type HostReport struct {
 func (c Course) Report(p Progress, now time.Time) Report {
 	r := Report{
 		Format: reportFormat, Started: cmp.Or(c.Started, now).UTC().Truncate(time.Second), Ended: now.UTC().Truncate(time.Second), Outcome: c.outcome(p), To: c.To,
-		Planned: c.Planned, Hosts: []HostReport{}, Failures: p.Failures, Stopped: p.Stopped, Left: p.Left,
+		Via: c.PlannedVia, Planned: c.Planned, Hosts: []HostReport{}, Failures: p.Failures, Stopped: p.Stopped, Left: p.Left,
 	}
 	var done []plan.Step
 	for _, host := range p.Hosts {

@@ -91,3 +91,12 @@ func TestAnErrorOfManyHostsIsStatedOnce(t *testing.T) {
 	report := Course{}.Report(Progress{Failures: []visit.Failure{{Host: "cp1", Cause: cause}, {Host: "w1", Cause: cause}}}, time.Now())
 	assert.Equal(t, []string{"Refused, and nothing in the cluster was changed.", "", "What failed on cp1, w1", "  " + cause}, report.Lines())
 }
+
+func TestTheReportNamesTheVersionsOnTheWay(t *testing.T) {
+	course, progress, now := upgraded(2)
+	course.PlannedVia = []version.Version{version.MustParse("1.32.3"), version.MustParse("1.33.4")}
+	const passed = "The control plane went through v1.32.3, v1.33.4 on the way."
+	assert.Contains(t, course.Report(progress, now).Markdown(), passed)
+	progress.Stopped = "the deadline has passed"
+	assert.NotContains(t, course.Report(progress, now).Markdown(), passed)
+}

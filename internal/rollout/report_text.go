@@ -48,6 +48,13 @@ func (r Report) headline() string {
 }
 
 func (r Report) facts() (lines []string) {
+	if len(r.Via) > 0 && r.Outcome == history.Done {
+		var releases []string
+		for _, release := range r.Via {
+			releases = append(releases, release.String())
+		}
+		lines = append(lines, "The control plane went through "+strings.Join(releases, ", ")+" on the way. A step that several versions needed is named once.")
+	}
 	if r.Backup != "" {
 		lines = append(lines, "The backup, with etcd's snapshot, is "+r.Backup+" on the control-plane nodes.")
 	}

@@ -89,6 +89,7 @@ func TestSeveralHopsFitThePlaybook(t *testing.T) {
 		}
 	}
 	assert.Equal(t, decision.Preview.Steps, carried)
+	assert.Equal(t, course.Via, decision.Course.Report(Progress{}, decision.Course.Started).Via)
 	assert.Subset(t, decision.Preview.Lines(), []string{
 		"Kubernetes v1.33.4 -> v1.34.1 -> v1.35.1 -> v1.36.1 -> v1.37.1 -> v1.38.1.", "  w1, w2: restart kubelet (twice); drain (twice)", "  3. Control plane for v1.35.1, one at a time: cp1, cp2",
 	})

@@ -161,8 +161,10 @@ func (r *proxyRollout) replaceFirst(ctx context.Context, gate *health.Gate) erro
 		switch err = errors.Join(err, r.Client.Get(ctx, proxyPath, &live)); {
 		case err != nil || len(pods) == 0 && !replaced || slices.Contains(r.broken, r.Node):
 			return err
-		case live.Status.ObservedGeneration < live.Generation || len(pods) == 0 || pods[0].DeletionTimestamp != nil:
+		case live.Status.ObservedGeneration < live.Generation || len(pods) == 0:
 			return errors.New("the controller manager has not created the pod")
+		case pods[0].DeletionTimestamp != nil:
+			return errors.New("the kubelet has not removed the earlier pod yet")
 		case !isCurrent(&pods[0], &live) && !replaced:
 			err = r.Client.Delete(ctx, podsPath+"/"+pods[0].Name, nil)
 			replaced = err == nil

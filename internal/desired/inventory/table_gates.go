@@ -37,7 +37,7 @@ func featureGateRows() []row {
 	for i := range rows {
 		rows[i].spread = func(b *builder, r row, p place, value any) { b.setGates(p, r.name, value.(map[string]any)) }
 	}
-	return append(rows, rule(addSharedGates, "The feature gates of each component above, except kubeadm, whose own list is empty.", sharedGates).onEveryNode())
+	return append(rows, rule(addSharedGates, "Feature gates, such as `[Name=true]`, for each component above that has no list of its own. kubeadm never gets them.", sharedGates).onEveryNode())
 }
 
 func (p place) gate(name string) place {

@@ -9,7 +9,7 @@
   register: _refit_plan
 
 # Two hosts renew it, so that one may reboot.
-- name: Take the cluster's lock, waiting up to 100 s for that of a run which died elsewhere
+- name: Take the cluster's lock, which can take 100 s if another run has left it behind
   kuberefit.kubeadm.cluster_lock:
   loop: "{{ _refit_api_hosts[:2] if _refit_plan.locks else [] }}"
   delegate_to: "{{ item }}"
