@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kuberefit/kuberefit/internal/host/staticpod"
 	"github.com/kuberefit/kuberefit/pkg/plan"
 )
 
@@ -68,7 +69,7 @@ func (p Preview) parts(m medium) (parts []item) {
 }
 
 func restartsStaticPods(step plan.Step) bool {
-	return step.Action == plan.ReplaceKubelet && slices.Contains(step.Restarts, "kube-apiserver")
+	return step.Action == plan.ReplaceKubelet && slices.Contains(step.Restarts, staticpod.APIServer)
 }
 
 // nodesOfRound goes by the steps, since one visit labels and taints all nodes.
